@@ -1,0 +1,114 @@
+"""The command line. Each command imports the library itself, so that `--help` stays quick."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from stacjax.config import Config, Task
+from stacjax.errors import StacjaxError
+
+Positional = tyro.conf.Positional
+_UNPREFIXED = tyro.conf.arg(name="")
+
+
+@dataclass(frozen=True)
+class Train:
+    """Train on gridded data, then write scores, a forecast and a report."""
+
+    data: Positional[tuple[str, ...]]
+    """NetCDF files, Zarr stores, folders or globs."""
+    out: Path
+    """The run folder. The same command resumes it."""
+    task: Annotated[Task, _UNPREFIXED] = Task()
+    config: Annotated[Config, _UNPREFIXED] = Config()
+
+    def run(self) -> None:
+        started = time.monotonic()
+        from stacjax.fitting import fit_task
+
+        fit_task(self.data, self.task, self.config, self.out, started)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Forecast from the last frames of the data."""
+
+    folder: Annotated[Positional[Path], tyro.conf.arg(metavar="RUN")]
+    """A run folder."""
+    data: Positional[tuple[str, ...]]
+    """NetCDF files, Zarr stores, folders or globs."""
+    out: Path
+    """The NetCDF file to write. It may replace an earlier forecast, but no other file."""
+    horizon: int | None = None
+    """Frames to forecast; by default as many as in training."""
+
+    def run(self) -> None:
+        from stacjax.files import write_netcdf
+        from stacjax.forecaster import load
+        from stacjax.results import require_replaceable
+        from stacjax.terminal import console
+
+        require_replaceable(self.out)
+        forecast = load(self.folder).forecast(self.data, self.horizon)
+        write_netcdf(forecast, self.out)
+        console.print(f"Wrote {forecast['lead_time'].size} frames to {self.out}")
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    """Score a model beside the baselines, leaving out the frames that it was fitted on."""
+
+    folder: Annotated[Positional[Path], tyro.conf.arg(metavar="RUN")]
+    """A run folder."""
+    data: Positional[tuple[str, ...]] = ()
+    """Data to score on. Without it, print the run's own test scores."""
+    out: Path | None = None
+    """A folder in which to write scores.csv and report.html for this data."""
+
+    def run(self) -> None:
+        from stacjax.results import evaluate_run
+
+        evaluate_run(self.folder, self.data, self.out)
+
+
+@dataclass(frozen=True)
+class Demo:
+    """Train on a built-in simulated planet, offline, in under three minutes."""
+
+    out: Path = Path("runs/simulated_planet")
+    """The run folder."""
+    steps: int | None = None
+    """Optimiser steps, in place of the default number."""
+
+    def run(self) -> None:
+        from stacjax.demonstration import demo
+
+        demo(self.out, self.steps)
+
+
+def run_command(command: Callable[[], object]) -> None:
+    """Run a command. An error that the user can act on becomes one message and a non-zero exit."""
+    try:
+        command()
+    except (StacjaxError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("Interrupted. The same training command resumes its run.", file=sys.stderr)
+        sys.exit(130)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """The `stacjax` command."""
+    run_command(
+        lambda: tyro.cli(
+            Train | Forecast | Evaluate | Demo,  # type: ignore[call-overload]
+            args=arguments,
+            prog="stacjax",
+            description="Forecast gridded fields with STAC.",
+        ).run()
+    )

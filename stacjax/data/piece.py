@@ -1,0 +1,171 @@
+"""One variable of one file, mapped to and from the channels-last layout that models see."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+import xarray as xr
+from einops import rearrange
+from jaxtyping import Float
+
+from stacjax.data.axes import times_of, trajectory_dim
+from stacjax.data.grid import Grid
+from stacjax.data.schema import Variable
+from stacjax.data.timeaxis import Times
+from stacjax.errors import InputError
+
+Block = Float[np.ndarray, "trajectories time rows cols channels"]
+
+# Attributes that describe the input's values or storage, and would be false of a forecast.
+_STALE = re.compile(r"actual_range|valid_(range|min|max)|bounds|GRIB_.*|(least_sig|precision).*")
+_SPELLINGS = {
+    "K": r"(deg(rees?)?)?(k|kelvins?)",
+    "degC": r"(deg(rees?)?|°)?(c|celsius)",
+    "m/s": r"m/s|ms(\*\*|\^)?-1",
+}
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A lazily read variable. `time` is None for a static field."""
+
+    source: str
+    array: xr.DataArray
+    time: str | None
+    stored_grid: Grid
+    coarsen_to: tuple[int, int] | None
+
+    @cached_property
+    def grid(self) -> Grid:
+        return self.stored_grid.coarsened(self.coarsen_to or self.stored_grid.shape)
+
+    @cached_property
+    def times(self) -> Times:
+        return times_of(self.array, str(self.time), self.source)
+
+    @property
+    def trajectory(self) -> str | None:
+        return trajectory_dim(self.array)
+
+    @property
+    def trajectories(self) -> int:
+        return self.array.sizes.get(self.trajectory, 1)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """Single precision, unless the values are stored in double."""
+        stored = np.dtype(self.array.encoding.get("dtype", self.array.dtype))
+        return np.dtype(np.float64 if stored == np.float64 else np.float32)
+
+    def describe(self, forecast: bool) -> Variable:
+        known = (self.time, self.trajectory, "expver", *self.grid.dims)
+        levels = {
+            str(dim): tuple(f"{v:g}" if isinstance(v, float) else str(v) for v in labels.tolist())
+            for dim in self.array.dims
+            if dim not in known
+            for labels in [self.array[dim].values]
+        }
+        units = str(self.array.attrs.get("units", ""))
+        return Variable(str(self.array.name), units, levels, forecast)
+
+    def aligned(self, variable: Variable, grid: Grid) -> "Alignment":
+        """How this piece maps to the expected variable and grid; raises if it cannot."""
+        own = self.describe(variable.forecast)
+        where = f"{own.name} in {self.source}"
+        if own.units and variable.units and _standard(own.units) != _standard(variable.units):
+            raise InputError(
+                f"{where} is in {own.units}, but {variable.units} is expected. Convert it first."
+            )
+        if _sets(own.levels) != _sets(variable.levels):
+            raise InputError(
+                f"{where} has levels {own.levels or 'none'}, but {variable.levels or 'none'} are "
+                "expected. Select the same ones."
+            )
+        ours = self.grid
+        if ours.dims == grid.dims[::-1]:
+            ours = Grid(grid.dims, ours.cols, ours.rows, ours.spherical)
+        order = ours.order_like(grid)
+        if order is None:
+            raise InputError(
+                f"{where} has the grid {ours}, but {grid} is expected. Regrid it first."
+            )
+        indices = dict(zip(ours.dims, order, strict=True))
+        for dim, labels in variable.levels.items():
+            indices[dim] = np.array([own.levels[dim].index(label) for label in labels])
+        return Alignment(self, indices)
+
+    def load(self, frames: slice) -> xr.DataArray:
+        """Some frames in memory, in the file's own order, coarsened if that was asked for."""
+        try:
+            block = self.array.isel({self.time: frames} if self.time else {}).compute()
+        except (OSError, RuntimeError, ValueError) as error:
+            raise InputError(f"Cannot read {self.array.name} in {self.source}: {error}") from error
+        if "expver" in block.dims:  # Final and preliminary ERA5, each filling the other's gaps.
+            versions = [block.isel(expver=i, drop=True) for i in range(block.sizes["expver"])]
+            block = reduce(xr.DataArray.fillna, versions)
+        if self.grid == self.stored_grid:
+            return block
+        dims = list(self.grid.dims)
+        coarse = xr.apply_ufunc(
+            lambda values: self.stored_grid.average_to(self.grid, values),
+            block,
+            input_core_dims=[dims],
+            output_core_dims=[dims],
+            exclude_dims=set(dims),
+            keep_attrs=True,
+        )
+        centres = zip(dims, (self.grid.rows, self.grid.cols), strict=True)
+        coords = {dim: (dim, np.array(values), block[dim].attrs) for dim, values in centres}
+        return coarse.assign_coords(coords).transpose(*block.dims)
+
+
+class Alignment:
+    """A piece, and the indices that put its rows, columns and levels in the expected order."""
+
+    def __init__(self, piece: Piece, indices: dict[str, np.ndarray]) -> None:
+        self.piece = piece
+        self._dims = [d for d in (piece.trajectory, piece.time, *indices) if d]
+        self._indices = {d: i for d, i in indices.items() if (i != np.arange(len(i))).any()}
+
+    def read(self, frames: slice) -> Block:
+        """Frames in the expected layout. Anything that is not finite becomes NaN."""
+        block = self.piece.load(frames).variable.isel(self._indices).transpose(*self._dims)
+        values = block.values.astype(self.piece.dtype)
+        values = values if self.piece.trajectory else values[None]
+        values = values if self.piece.time else values[:, None]
+        values[np.isinf(values)] = np.nan
+        return rearrange(values, "n t r c ... -> n t r c (...)")
+
+    @cached_property
+    def template(self) -> xr.DataArray:
+        """One frame, for its labels."""
+        return self.piece.load(slice(0, 1))
+
+    def label(self, values: Block, times: Times) -> xr.DataArray:
+        """Undo `read` for new frames: the file's names, coordinates and order, without packing."""
+        template, time = self.template, str(self.piece.time)
+        shape = [len(times) if dim == time else template.sizes[dim] for dim in self._dims]
+        undo = {dim: np.argsort(index) for dim, index in self._indices.items()}
+        variable = xr.Variable(self._dims, values.reshape(shape).astype(self.piece.dtype))
+        coords = {
+            name: xr.Variable(coord.dims, coord.values, _fresh(coord.attrs))
+            for name, coord in template.coords.items()
+            if time not in coord.dims
+        }
+        coords[time] = xr.Variable(time, times.values, _fresh(template[time].attrs))
+        data = variable.isel(undo).transpose(*template.dims)
+        return xr.DataArray(data, coords, attrs=_fresh(template.attrs))
+
+
+def _standard(units: str) -> str:
+    bare = re.sub(r"[\s_]", "", units.lower())
+    return next((name for name, form in _SPELLINGS.items() if re.fullmatch(form, bare)), units)
+
+
+def _sets(levels: dict[str, tuple[str, ...]]) -> dict[str, set[str]]:
+    return {dim: set(labels) for dim, labels in levels.items()}
+
+
+def _fresh(attrs: dict) -> dict:
+    return {key: value for key, value in attrs.items() if not _STALE.fullmatch(str(key))}

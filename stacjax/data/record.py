@@ -1,0 +1,87 @@
+"""The user's data in memory, as one array with its labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+from jaxtyping import Bool, Float, Int
+
+from stacjax.data.piece import Alignment, Block
+from stacjax.data.schema import Schema
+from stacjax.data.timeaxis import Times
+
+
+@dataclass(frozen=True)
+class Record:
+    """Trajectories that share a time axis and a grid. NaN marks a missing value.
+
+    Frames are numbered through all trajectories: frame = trajectory * len(times) + time.
+    """
+
+    name: str
+    """What to call the data in messages."""
+    schema: Schema
+    values: Block
+    times: Times
+    ticks: Int[np.ndarray, " time"]
+    """Steps since the first time; a jump is a gap."""
+    static: Float[np.ndarray, "rows cols fields"]
+    origins: dict[str, Alignment]
+    """For each variable, the piece whose labels a forecast takes."""
+    attrs: dict[str, str]
+    notes: tuple[str, ...]
+    """What the reader left out, for the user."""
+
+    @property
+    def frames(self) -> Float[np.ndarray, "frames rows cols channels"]:
+        return self.values.reshape(-1, *self.values.shape[2:])
+
+    @property
+    def title(self) -> str:
+        return self.attrs.get("title") or self.name
+
+    @property
+    def trajectory_dim(self) -> str | None:
+        return next(iter(self.origins.values())).piece.trajectory
+
+    @cached_property
+    def usable(self) -> Bool[np.ndarray, "trajectories time"]:
+        """The frames in which every channel has a value somewhere."""
+        return (~np.isnan(self.values)).any((2, 3)).all(-1)
+
+    @cached_property
+    def phases(self) -> Float[np.ndarray, "frames 2"]:
+        return np.tile(self.times.phases(), (len(self.values), 1))
+
+    def windows(
+        self,
+        history: int,
+        horizon: int,
+        targets: Bool[np.ndarray, "trajectories time"] | bool = True,
+    ) -> Int[np.ndarray, " windows"]:
+        """The first frame of every unbroken window whose forecast frames all lie in `targets`."""
+        length, count = history + horizon, len(self.times)
+        if count < length:
+            return np.zeros(0, int)
+        slide = np.lib.stride_tricks.sliding_window_view
+        unbroken = np.ptp(slide(self.ticks, length), axis=-1) == length - 1
+        complete = slide(self.usable, length, axis=1).all(-1)
+        inside = slide(self.usable & targets, length, axis=1)[..., history:].all(-1)
+        trajectory, time = np.nonzero(unbroken & complete & inside)
+        return trajectory * count + time
+
+    def ends_unbroken(self, length: int) -> bool:
+        """Whether every trajectory's last `length` frames are usable and consecutive."""
+        return bool(self.usable[:, -length:].all() and np.ptp(self.ticks[-length:]) == length - 1)
+
+    def label(self, values: Block, times: Times) -> xr.Dataset:
+        """A forecast of every trajectory, labelled as this record's files are."""
+        arrays = {
+            variable.name: self.origins[variable.name].label(values[..., channels], times)
+            for variable, channels in self.schema.channel_slices()
+            if variable.forecast
+        }
+        dataset = xr.Dataset({n: arrays[n] for n in self.origins if n in arrays}, attrs=self.attrs)
+        time = str(next(iter(self.origins.values())).piece.time)
+        return dataset.assign_coords(lead_time=self.schema.step.lead_times(len(times), time))

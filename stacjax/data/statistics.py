@@ -1,0 +1,71 @@
+"""What is learned from the training frames before any model: scaling, ranges and static fields."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from stacjax.data.config import DataConfig
+from stacjax.data.record import Record
+from stacjax.data.scaling import Scaler, fit_scaler
+from stacjax.errors import InputError
+
+PerChannel = Float[np.ndarray, " channels"]
+
+
+class Statistics(NamedTuple):
+    """`scaler` is the model's. `normal` is the baselines', which no setting weakens."""
+
+    scaler: Scaler
+    normal: Scaler
+    low: PerChannel
+    span: PerChannel
+    """With `low`, the range of the training values; 1 for a constant."""
+    bounds: Float[np.ndarray, "2 channels"]
+    static: Float[np.ndarray, "rows cols fields"]
+    """Standardised: each channel's mean field, where it is known, and the user's static fields."""
+
+    @classmethod
+    def fit(
+        cls, record: Record, training: Bool[np.ndarray, "trajectories time"], config: DataConfig
+    ) -> "Statistics":
+        frames, chosen = record.frames, np.flatnonzero(training)
+        normal = scaler = fit_scaler(frames, record.phases, chosen)
+        if not (config.cell_means and config.cycles):
+            scaler = fit_scaler(frames, record.phases, chosen, config.cell_means, config.cycles)
+        low = np.fmin.reduce(np.fmin.reduce(frames, (1, 2))[chosen]).astype(float)
+        high = np.fmax.reduce(np.fmax.reduce(frames, (1, 2))[chosen]).astype(float)
+        mean = scaler.coefficients[0]
+        static = _standardised(np.concatenate([mean, np.isnan(mean), record.static], -1))
+        span = np.where(high > low, high - low, 1.0)
+        return cls(scaler, normal, low, span, _bounds(record, low, high, config), static)
+
+    def to_tree(self) -> dict:
+        """As nested dicts of arrays, for a checkpoint."""
+        return self._asdict() | {"scaler": self.scaler._asdict(), "normal": self.normal._asdict()}
+
+    @classmethod
+    def from_tree(cls, tree: dict) -> "Statistics":
+        return cls(**tree | {name: Scaler(**tree[name]) for name in ("scaler", "normal")})
+
+
+def _standardised(fields: np.ndarray) -> np.ndarray:
+    masked = np.ma.masked_invalid(fields)
+    deviation = masked.std((0, 1)) + 1e-9 * np.abs(masked).max((0, 1))
+    return ((masked - masked.mean((0, 1))) / deviation).filled(0).astype(np.float32)
+
+
+def _bounds(record: Record, low: np.ndarray, high: np.ndarray, config: DataConfig) -> np.ndarray:
+    constant = low == high
+    bounds = np.stack(
+        [np.where(constant | (low == 0), low, -np.inf), np.where(constant, high, np.inf)]
+    )
+    channels = {variable.name: where for variable, where in record.schema.channel_slices()}
+    for name, (least, most) in config.bounds.items():
+        if name not in channels:
+            raise InputError(
+                f"Bounds are given for {name}, but the variables are: {', '.join(channels)}."
+            )
+        bounds[0, channels[name]] = -np.inf if least is None else least
+        bounds[1, channels[name]] = np.inf if most is None else most
+    return bounds

@@ -1,0 +1,34 @@
+"""The demonstration: STAC on the simulated planet, with no download."""
+
+from pathlib import Path
+
+from stacjax.config import Config
+from stacjax.files import PathLike, write_netcdf
+from stacjax.fitting import fit
+from stacjax.forecaster import Forecaster
+from stacjax.presets import DEMO_STEPS
+from stacjax.simulate.planet import simulate_planet
+from stacjax.terminal import console
+
+
+def demo(
+    out: PathLike,
+    steps: int | None = None,
+    minutes: float | None = None,
+    seed: int = 0,
+    config: Config | None = None,
+) -> Forecaster:
+    """Simulate the planet, forecast 10 days from 5, and leave the data beside the run."""
+    config = config or Config()
+    rows, cols = config.data.coarsen_to or (32, 64)
+    console.print("Simulating a planet. Everything that follows is simulated, not observed.")
+    planet = simulate_planet(rows=rows, cols=cols)
+    if steps is None and minutes is None and config.training.epochs is None:
+        steps = DEMO_STEPS
+    model = fit(planet, steps=steps, minutes=minutes, seed=seed, out=out, config=config)
+    write_netcdf(planet, Path(out).expanduser() / "simulated_planet.nc")
+    console.print(
+        "These scores are for a simulated planet. For real ERA5, run this in the repository:\n"
+        "  python -m experiments.era5_temperature --data weatherbench2 --years 2009 2018"
+    )
+    return model

@@ -1,0 +1,20 @@
+"""The errors that a user can act on. The command line prints them without a traceback."""
+
+
+class StacjaxError(Exception):
+    """Something that the message tells the user how to put right."""
+
+
+class InputError(StacjaxError, ValueError):
+    """The data, a setting or a run folder cannot be used as given."""
+
+
+class DivergedError(StacjaxError, FloatingPointError):
+    """Training produced a number that is not finite."""
+
+
+def require_at_least(least: float, **settings: float | None) -> None:
+    """Refuse any of the named settings that is below `least`. None means unset."""
+    for name, value in settings.items():
+        if value is not None and not value >= least:
+            raise InputError(f"{name} is {value}, but it must be at least {least}.")

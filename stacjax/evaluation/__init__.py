@@ -1,0 +1,1 @@
+"""Scores, the baselines that they stand beside, and the report."""

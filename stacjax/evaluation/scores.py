@@ -1,0 +1,91 @@
+"""Scores of several methods over many windows, as a labelled dataset, a table and a file."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from jaxtyping import Int
+from rich.table import Table
+
+from stacjax.data.record import Record
+from stacjax.data.statistics import Statistics
+from stacjax.evaluation.metrics import METRICS, Frames, Tally
+from stacjax.files import replacing
+
+Predict = Callable[[np.ndarray, np.ndarray], dict[str, Frames]]
+"""From histories, and the phases of their whole windows, to each method's forecast."""
+
+_VALUES_A_BATCH = 2**19
+
+
+def score_windows(
+    predict: Predict,
+    record: Record,
+    windows: Int[np.ndarray, " windows"],
+    history: int,
+    horizon: int,
+    statistics: Statistics,
+) -> xr.Dataset:
+    """Every metric by `method`, `lead_time` and `variable`."""
+    outputs = record.schema.outputs()
+    kept = slice(len(outputs))
+    area, low, span = record.schema.grid.area(), statistics.low[kept], statistics.span[kept]
+    batch = min(len(windows), max(1, _VALUES_A_BATCH // (horizon * record.frames[0].size)))
+    tallies: dict[str, Tally] = {}
+    for start in range(0, len(windows), batch):
+        some = windows[start : start + batch]
+        # The last batch repeats windows to keep its compiled shape; they are not counted.
+        frames = np.resize(some, batch)[:, None] + np.arange(history + horizon)
+        values, phases = record.frames[frames], record.phases[frames]
+        truth = values[:, history:, ..., kept]
+        normal = statistics.normal.climatology(phases[:, history:])[..., kept]
+        normal = normal.clip(*statistics.bounds[:, kept])
+        for method, forecast in predict(values[:, :history], phases).items():
+            tally = tallies.setdefault(method, Tally(area, low, span))
+            tally.add(forecast[..., kept], truth, normal, len(some))
+    scores = [tally.scores() for tally in tallies.values()]
+    dims = ("method", "lead_time", "variable")
+    dataset = xr.Dataset(
+        {m: (dims, np.stack([s[m] for s in scores]), {"long_name": n}) for m, n in METRICS.items()},
+        coords={
+            "method": list(tallies),
+            "lead_time": record.schema.step.lead_times(horizon, "lead_time"),
+            "variable": [name for name, _ in outputs],
+            "units": ("variable", [variable.units for _, variable in outputs]),
+        },
+        attrs={"title": record.title, "windows": len(windows)},
+    )
+    dataset["psnr"].attrs["units"] = "dB"
+    if len(units := {variable.units for _, variable in outputs}) == 1 and (unit := units.pop()):
+        dataset["rmse"].attrs["units"] = dataset["mae"].attrs["units"] = unit
+        dataset["mse"].attrs["units"] = f"({unit})^2" if " " in unit or "/" in unit else f"{unit}^2"
+    return dataset
+
+
+def to_frame(scores: xr.Dataset) -> pd.DataFrame:
+    """One row for each variable, method and lead; `lead` counts frames from 1."""
+    leads = ("lead_time", np.arange(1, scores.sizes["lead_time"] + 1))
+    frame = scores.assign_coords(lead=leads).to_dataframe(["variable", "method", "lead_time"])
+    return frame.reset_index()[["variable", "units", "method", "lead", "lead_time", *METRICS]]
+
+
+def write_csv(scores: xr.Dataset, path: Path) -> None:
+    frame = to_frame(scores)
+    for column in ("variable", "units"):  # A spreadsheet would run these as formulas.
+        frame[column] = frame[column].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    with replacing(path) as temporary:
+        frame.to_csv(temporary, index=False, float_format="%.7g")
+
+
+def rmse_table(frame: pd.DataFrame) -> Table:
+    """Each method's RMSE at the first and last leads and over all, from the rows of `to_frame`."""
+    table = Table("RMSE", "method", "first lead", "last lead", "all leads", box=None)
+    for (name, method), rows in frame.groupby(["variable", "method"], sort=False):
+        units = rows["units"].fillna("").iloc[0]
+        errors = rows["rmse"].iloc[0], rows["rmse"].iloc[-1], rows["mse"].mean() ** 0.5
+        table.add_row(
+            f"{name} ({units})" if units else str(name), method, *(f"{e:.4g}" for e in errors)
+        )
+    return table

@@ -1,0 +1,189 @@
+"""`fit`: from the user's data to a trained model and its run folder."""
+
+import time
+import zlib
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+from stacjax.config import Config, Task
+from stacjax.data.pipeline import shuffled_batches
+from stacjax.data.reading import read_record
+from stacjax.data.record import Record
+from stacjax.data.sources import Data
+from stacjax.data.splits import Parts, Seen, checksums, split_record
+from stacjax.data.statistics import Statistics
+from stacjax.errors import InputError
+from stacjax.files import PathLike
+from stacjax.forecaster import Forecaster, build_network
+from stacjax.preparation import Prepared, prepare
+from stacjax.results import write_results
+from stacjax.run_folder import FORMAT_VERSION, Manifest, RunFolder
+from stacjax.stac.objective import TRUSTS, StacObjective
+from stacjax.summary import summarise
+from stacjax.terminal import console
+from stacjax.training.budget import Budget, default_budget, timed_budget, validation_sample
+from stacjax.training.devices import Devices
+from stacjax.training.loop import Row, Snapshot, train
+from stacjax.training.step import Stepper
+
+# What scoring and the report cost: compiling and drawing, then so many validations a test window.
+_RESULTS_SECONDS, _RESULTS_VALIDATIONS = 8.0, 3.0
+
+
+def fit(
+    data: Data,
+    variables: str | Sequence[str] | None = None,
+    history: int = 5,
+    horizon: int = 10,
+    every: str | None = None,
+    split: Sequence[object] = (0.7, 0.1, 0.2),
+    steps: int | None = None,
+    minutes: float | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    config: Config | None = None,
+) -> Forecaster:
+    """Train STAC on gridded data, and keep the weights that validate best.
+
+    Args:
+        data: An xarray object, a NetCDF file, a Zarr store or URL, a folder, a glob, or a list.
+        variables: What to forecast; by default every numeric variable over time and the grid.
+        history: Frames that a forecast starts from.
+        horizon: Frames to forecast in training.
+        every: Average to this step first, such as "1D".
+        split: Three shares; the dates on which validation and testing start; or three lists of
+            trajectory numbers.
+        steps: Optimiser steps. With neither this nor `minutes`, the count follows from the data's
+            size and training stops when validation stalls.
+        minutes: Time for the whole call.
+        seed: Seed of all randomness.
+        out: A run folder for checkpoints, scores, a forecast and a report. The same call resumes it.
+        config: Every other setting.
+    """
+    names = [variables] if isinstance(variables, str) else variables
+    task = Task(
+        variables=None if names is None else tuple(names),
+        history=int(history),
+        horizon=int(horizon),
+        every=every,
+        split=tuple(map(_split_part, split)),
+        steps=None if steps is None else int(steps),
+        minutes=None if minutes is None else float(minutes),
+        seed=int(seed),
+    )
+    if not isinstance(config, Config | None):
+        raise InputError(f"config must be a stacjax.Config, not a {type(config).__name__}.")
+    return fit_task(data, task, config or Config(), out)
+
+
+def fit_task(
+    data: Data, task: Task, config: Config, out: PathLike | None, started: float | None = None
+) -> Forecaster:
+    """`fit`, with its settings as a `Task`. `minutes` counts from `started`, a monotonic time."""
+    started = started or time.monotonic()
+    folder = None if out is None else RunFolder(out)
+    manifest = folder.earlier_run(task, config) if folder else None
+    record = read_record(data, task.variables, task.every, config.data)
+    checksum = _checksum(record)
+    if manifest and (manifest.checksum, manifest.schema) != (checksum, record.schema):
+        raise InputError(f"{out} holds a run on other data. Choose another --out, or remove it.")
+    parts = split_record(record, task.split, task.history, task.horizon)
+    statistics = Statistics.fit(record, parts.train.frames, config.data)
+    network, devices = build_network(task, config, record.schema), Devices()
+    console.print(summarise(record, parts, statistics, network, task, config, devices))
+
+    prepared = prepare(record, parts.train, statistics, network, task.history, config)
+    objective = StacObjective(network, config.loss, task.history)
+    weights = jax.jit(objective.init)(jax.random.key(task.seed), prepared.corpus)
+    stepper = Stepper(objective, weights, prepared.corpus, config.training, task.seed, devices)
+    if manifest is None:
+        budget = _budget(task, stepper, parts, started, with_results=folder is not None)
+        seen = Seen.of(record, parts)
+        manifest = Manifest(
+            FORMAT_VERSION, record.title, checksum, task, config, budget, record.schema, seen
+        )
+        if folder:
+            folder.write_manifest(manifest)
+    model = _train(manifest, stepper, parts, prepared, statistics, folder)
+    if folder:
+        write_results(model, record, parts.test.windows, folder.path, with_forecast=True)
+    return model
+
+
+def _train(
+    manifest: Manifest,
+    stepper: Stepper,
+    parts: Parts,
+    prepared: Prepared,
+    statistics: Statistics,
+    folder: RunFolder | None,
+) -> Forecaster:
+    snapshot, rows = Snapshot.initial(stepper), []
+    if folder and folder.checkpoints.latest_step():
+        snapshot = folder.checkpoints.load("training", snapshot)
+        rows = [row for row in folder.read_log() if row["step"] <= snapshot.step]
+        console.print(f"Resuming from step {snapshot.step}.")
+
+    def saved_model(snapshot: Snapshot) -> PyTree:
+        linear = prepared.corpus.linear | {
+            "trust": np.array(TRUSTS[snapshot.best.option], np.float32)
+        }
+        params = stepper.unflatten(snapshot.best.weights)["model"] | {"linear": linear}
+        return {"params": params, "statistics": statistics.to_tree(), "stencil": prepared.stencil}
+
+    def save(snapshot: Snapshot) -> None:
+        if folder:
+            trees = {"model": saved_model(snapshot), "training": snapshot}
+            folder.checkpoints.save(snapshot.step, trees)
+
+    def log(row: Row) -> None:
+        rows.append({"data": manifest.title} | row)
+        if folder:
+            folder.write_log(rows)
+
+    batches = shuffled_batches(parts.train.windows, stepper.config.batch, manifest.task.seed)
+    validation = validation_sample(parts.validation.windows)
+    snapshot = train(stepper, batches.__getitem__, validation, manifest.budget, snapshot, save, log)
+    best = snapshot.best
+    kept = f"the weights of step {best.step}, with {TRUSTS[best.option]:.0%} of their correction"
+    if best.step == 0:
+        kept = "the untrained model, because training never improved on it in validation"
+    console.print(f"Trained for {snapshot.step} steps. Kept {kept}.")
+    return Forecaster(manifest, saved_model(snapshot), rows)
+
+
+def _budget(
+    task: Task, stepper: Stepper, parts: Parts, started: float, with_results: bool
+) -> Budget:
+    if task.minutes is None:
+        return (
+            Budget(task.steps)
+            if task.steps
+            else default_budget(len(parts.train.windows), stepper.config)
+        )
+    return timed_budget(
+        stepper,
+        parts.train.windows,
+        validation_sample(parts.validation.windows),
+        deadline=started + 60 * task.minutes - with_results * _RESULTS_SECONDS,
+        scored_afterwards=with_results * _RESULTS_VALIDATIONS * len(parts.test.windows),
+    )
+
+
+def _split_part(part: object) -> float | str:
+    """A share stays a number; a date or a list of trajectories becomes its command-line text."""
+    if isinstance(part, int | float | np.floating):
+        return float(part)
+    return (
+        ",".join(map(str, part))
+        if isinstance(part, list | tuple | range | np.ndarray)
+        else str(part)
+    )
+
+
+def _checksum(record: Record) -> int:
+    arrays = checksums(record), record.times.numbers, record.static
+    return zlib.crc32(b"".join(array.tobytes() for array in arrays))

@@ -1,0 +1,150 @@
+"""A trained model: forecast, evaluate and load."""
+
+from functools import cached_property
+
+import jax
+import numpy as np
+import xarray as xr
+from jaxtyping import Float, Int, PyTree
+
+from stacjax.config import Config, Task
+from stacjax.data.reading import read_record
+from stacjax.data.record import Record
+from stacjax.data.schema import Schema
+from stacjax.data.sources import Data
+from stacjax.data.statistics import Statistics
+from stacjax.errors import InputError, require_at_least
+from stacjax.evaluation.baselines import baseline_forecasts
+from stacjax.evaluation.metrics import Frames
+from stacjax.evaluation.scores import score_windows
+from stacjax.files import PathLike
+from stacjax.run_folder import Manifest, RunFolder
+from stacjax.stac.model import STAC
+from stacjax.terminal import console
+from stacjax.training.devices import compute_dtype
+
+Histories = Float[np.ndarray, "batch history rows cols channels"]
+Phases = Float[np.ndarray, "batch frames 2"]
+
+FORECAST_MARK = "forecast by stacjax"
+"""The `history` attribute of every forecast."""
+
+
+def build_network(task: Task, config: Config, schema: Schema) -> STAC:
+    """The network for these settings and this grid."""
+    wrap = config.data.wrap and schema.grid.is_global
+    return STAC(config.model, task.horizon, wrap, compute_dtype(config.training.precision))
+
+
+class Forecaster:
+    """What `fit` and `load` return.
+
+    Attributes:
+        manifest: The settings, the step count, and the variables, grid and step of the data.
+        network: The Linen module.
+        params: Its best parameters.
+        statistics: The climatology, scales and ranges of the training frames.
+        stencil: The linear baseline's weights.
+        log: The rows of `metrics.jsonl`.
+    """
+
+    def __init__(self, manifest: Manifest, saved: PyTree, log: list[dict]) -> None:
+        self.manifest, self.log = manifest, log
+        self.network = build_network(manifest.task, manifest.config, manifest.schema)
+        self.params, self.stencil = saved["params"], saved["stencil"]
+        self.statistics = Statistics.from_tree(saved["statistics"])
+        self._apply = jax.jit(self.network.apply, static_argnums=2)
+
+    def forecast(self, data: Data, horizon: int | None = None) -> xr.Dataset:
+        """The `horizon` frames that follow the last `history` frames of `data`."""
+        require_at_least(1, horizon=horizon)
+        return self.forecast_record(self.read(data, last=self.manifest.task.history), horizon)
+
+    def evaluate(self, data: Data) -> xr.Dataset:
+        """Scores by method, lead time and variable, leaving out the frames used in fitting."""
+        record = self.read(data)
+        return self.score(record, self.unseen_windows(record))
+
+    def read(self, data: Data, last: int | None = None) -> Record:
+        """`data` in the order, and at the step, that the model was trained on."""
+        manifest = self.manifest
+        record = read_record(
+            data, None, manifest.task.every, manifest.config.data, like=manifest.schema, last=last
+        )
+        for note in record.notes:
+            console.print(note)
+        return record
+
+    def forecast_record(self, record: Record, horizon: int | None = None) -> xr.Dataset:
+        """`forecast`, for data that is already read."""
+        task, step = self.manifest.task, record.schema.step
+        recent = slice(-task.history, None)
+        if len(record.times) < task.history:
+            raise InputError(
+                f"{record.name} has {len(record.times)} frames at a step of {step}, but a forecast "
+                f"starts from {task.history}. Give more data."
+            )
+        if not record.ends_unbroken(task.history):
+            raise InputError(
+                f"The last {task.history} frames of {record.name}, up to {record.times.label(-1)}, "
+                "have a gap or an empty frame. Give data that ends in that many whole frames."
+            )
+        future = record.times.following(step, horizon or task.horizon)
+        phases = np.concatenate([record.times.phases()[recent], future.phases()])
+        frames = [
+            self._predict(history[None], phases[None]) for history in record.values[:, recent]
+        ]
+        return record.label(np.concatenate(frames), future).assign_attrs(history=FORECAST_MARK)
+
+    def unseen_windows(self, record: Record) -> Int[np.ndarray, " windows"]:
+        """The windows that forecast no frame used in fitting. Prints how many frames those were."""
+        task, seen = self.manifest.task, self.manifest.seen.within(record)
+        windows = record.windows(task.history, task.horizon, ~seen)
+        if not len(windows):
+            raise InputError(
+                f"{record.name} has nothing to score: {seen.sum()} of its {seen.size} frames were "
+                f"used in fitting, and a window needs {task.horizon} others in a row, after "
+                f"{task.history} frames of history. Give data from another period."
+            )
+        console.print(
+            f"Scoring {len(windows)} windows, leaving out the {seen.sum()} frames used in fitting."
+        )
+        return windows
+
+    def score(self, record: Record, windows: Int[np.ndarray, " windows"]) -> xr.Dataset:
+        """`evaluate`, for these windows of data that is already read."""
+        task = self.manifest.task
+        scores = score_windows(
+            self.predict_all, record, windows, task.history, task.horizon, self.statistics
+        )
+        return scores.assign_attrs(frames_left_out=int(self.manifest.seen.within(record).sum()))
+
+    def predict_all(self, history: Histories, phases: Phases) -> dict[str, Frames]:
+        """STAC's forecast and the baselines', as arrays in the data's units."""
+        statistics, wrap = self.statistics, self.manifest.schema.grid.is_global
+        baselines = baseline_forecasts(history, phases, statistics.normal, self.stencil, wrap)
+        bounded = {name: frames.clip(*statistics.bounds) for name, frames in baselines.items()}
+        return {"stac": self._predict(history, phases)} | bounded
+
+    @cached_property
+    def _variables(self) -> PyTree:
+        return jax.device_put({"params": self.params})
+
+    def _predict(self, history: Histories, phases: Phases) -> Frames:
+        scaler, known = self.statistics.scaler, history.shape[1]
+        anomalies = self._apply(
+            self._variables,
+            scaler.to_anomalies(history, phases[:, :known]),
+            phases.shape[1] - known,
+            clock=scaler.clock(phases).astype(np.float32),
+            static=self.statistics.static,
+        )
+        return scaler.to_values(np.asarray(anomalies), phases[:, known:]).clip(
+            *self.statistics.bounds
+        )
+
+
+def load(run: PathLike) -> Forecaster:
+    """The best model in a run folder. The training data is not needed."""
+    folder = RunFolder(run)
+    return Forecaster(folder.read_manifest(), folder.checkpoints.load("model"), folder.read_log())

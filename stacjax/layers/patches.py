@@ -1,0 +1,57 @@
+"""Fields as tokens: cut into square patches, with each segment's frames folded into channels.
+
+A patch's cells are ordered as three nested transposed convolutions emit them, so a rollout stays
+in this layout from its first step to its last and is rearranged once.
+"""
+
+import math
+
+import jax.numpy as jnp
+from einops import rearrange
+from jaxtyping import Array, Float
+
+_FIELD = "b (n t) (r i1 i2 i3) (c j1 j2 j3) v"
+_PATCHES = "n b r c (i1 j1 i2 j2 i3 j3 t v)"
+_MOST_TOKENS = 320
+
+
+def strides(patch: int) -> tuple[int, int, int]:
+    """Three strides whose product is the patch: 2, 2 and the rest, as far as it divides."""
+    first = math.gcd(patch, 2)
+    second = math.gcd(patch // first, 2)
+    return first, second, patch // (first * second)
+
+
+def choose_patch(rows: int, cols: int, wrap: bool) -> int:
+    """The finest patch up to 16 that keeps attention cheap. It divides a width that wraps."""
+    fitting = (p for p in (2, 4, 8) if math.ceil(rows / p) * math.ceil(cols / p) <= _MOST_TOKENS)
+    ideal = next(fitting, 16)
+    divisors = [p for p in range(ideal // 2 + 1, 2 * ideal) if cols % p == 0]
+    if wrap and divisors:
+        return min(divisors, key=lambda p: abs(math.log(p / ideal)))
+    return ideal
+
+
+def to_patches(
+    frames: Float[Array, "batch time rows cols channels"], patch: int, segment: int
+) -> Float[Array, "segments batch token_rows token_cols values"]:
+    """Cut frames into segments of patches, padding the far end of time and space with zeros."""
+    _, time, rows, cols, _ = frames.shape
+    padding = ((0, 0), (0, -time % segment), (0, -rows % patch), (0, -cols % patch), (0, 0))
+    pattern = f"{_FIELD} -> {_PATCHES}"
+    return rearrange(jnp.pad(frames, padding), pattern, t=segment, **_axes(patch))
+
+
+def from_patches(
+    patches: Float[Array, "segments batch token_rows token_cols values"],
+    patch: int,
+    segment: int,
+    shape: tuple[int, int, int],
+) -> Float[Array, "batch time rows cols channels"]:
+    """Undo `to_patches`, cropping to `shape` = (time, rows, cols)."""
+    frames = rearrange(patches, f"{_PATCHES} -> {_FIELD}", t=segment, **_axes(patch))
+    return frames[:, : shape[0], : shape[1], : shape[2]]
+
+
+def _axes(patch: int) -> dict[str, int]:
+    return {f"{axis}{n}": size for axis in "ij" for n, size in enumerate(strides(patch), 1)}

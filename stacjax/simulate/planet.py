@@ -1,0 +1,117 @@
+"""A simulated planet: surface temperature with seasons, carried by an unsteady flow.
+
+    dT/dt + u . grad T = (T_eq(place, season) - T) / tau(place)
+
+The wind u is non-divergent: mid-latitude jets, and eddies that drift east while their amplitudes
+wander at random. Continents follow the seasons more quickly and more strongly than the sea. The
+solver is semi-Lagrangian on a grid twice as fine as the output. Time is in days, angles in radians.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import xarray as xr
+from einops import reduce
+from jax.scipy.ndimage import map_coordinates
+from jaxtyping import Array, Float
+
+_STEPS_A_DAY, _SPIN_UP_DAYS, _REFINEMENT = 4, 60, 2
+_JET_SPEED = 0.35
+_EDDY_SPEED = 0.07
+_EDDY_DRIFT, _EDDY_MEMORY_DAYS = 0.15, 7.0
+_ZONAL_WAVES, _MERIDIONAL_WAVES = np.arange(2, 8), np.arange(2, 6)
+
+
+def simulate_planet(days: int = 2190, rows: int = 32, cols: int = 64, seed: int = 0) -> xr.Dataset:
+    """Daily means of `simulated_temperature` on a global grid, from 1 January 2001."""
+    rng = np.random.default_rng(seed)
+    lat, lon = _centres(rows * _REFINEMENT, cols * _REFINEMENT)
+    time = np.arange(-_SPIN_UP_DAYS, days)[:, None] + np.arange(_STEPS_A_DAY) / _STEPS_A_DAY
+    eddies = _eddy_amplitudes(rng, time.ravel()).reshape(*time.shape, len(_MERIDIONAL_WAVES), -1)
+    means = _integrate(time, eddies, _continents(rng, lat, lon), lat, lon)
+    lat, lon = np.degrees(_centres(rows, cols)[0]), np.degrees(_centres(rows, cols)[1])
+    attrs = {"units": "K", "long_name": "Simulated surface temperature"}
+    return xr.Dataset(
+        {"simulated_temperature": (("time", "lat", "lon"), np.array(means[_SPIN_UP_DAYS:]), attrs)},
+        coords={
+            "time": pd.date_range("2001-01-01", periods=days),
+            "lat": ("lat", lat, {"units": "degrees_north"}),
+            "lon": ("lon", lon, {"units": "degrees_east"}),
+        },
+        attrs={"title": "A simulated planet", "source": "simulated by stacjax, not observed"},
+    )
+
+
+def _centres(rows: int, cols: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.pi * ((np.arange(rows) + 0.5) / rows - 0.5), 2 * np.pi * (
+        np.arange(cols) + 0.5
+    ) / cols
+
+
+def _eddy_amplitudes(rng: np.random.Generator, time: np.ndarray) -> np.ndarray:
+    """Smoothed complex noise for each wave, turning as the wave drifts east."""
+    shape = (len(time), len(_MERIDIONAL_WAVES), len(_ZONAL_WAVES))
+    noise = np.fft.fft(rng.normal(size=shape) + 1j * rng.normal(size=shape), axis=0)
+    frequency = 2 * np.pi * np.fft.fftfreq(len(time), 1 / _STEPS_A_DAY)
+    gain = np.exp(-((frequency * _EDDY_MEMORY_DAYS) ** 2) / 4)
+    amplitudes = np.fft.ifft(noise * (gain / np.mean(gain**2) ** 0.5)[:, None, None], axis=0)
+    drift = np.exp(-1j * _EDDY_DRIFT * time[:, None, None] * _ZONAL_WAVES)
+    wavenumber = np.hypot(_MERIDIONAL_WAVES[:, None], _ZONAL_WAVES)
+    return _EDDY_SPEED * amplitudes * drift / wavenumber / np.sqrt(wavenumber.size / 2)
+
+
+def _continents(rng: np.random.Generator, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    """The share of land in each cell, from a few random long waves."""
+    height = sum(
+        np.outer(np.cos(n * lat + rng.uniform(0, 7)), np.cos(m * lon + rng.uniform(0, 7)))
+        for m in range(1, 4)
+        for n in range(1, 4)
+    )
+    return (1 + np.tanh(3 * (height * np.cos(lat)[:, None] - 0.4))) / 2
+
+
+def wind(
+    eddies: Array, lat: Float[Array, " rows"], lon: Float[Array, " cols"]
+) -> tuple[Float[Array, "rows cols"], Float[Array, "rows cols"]]:
+    """d(latitude)/dt and d(longitude)/dt, from the stream function psi of the eddies and the jets."""
+
+    def stream(lat: Array, lon: Array) -> Array:
+        across = (
+            jnp.sin(jnp.outer(lat + jnp.pi / 2, _MERIDIONAL_WAVES)) * jnp.cos(lat)[:, None] ** 2
+        )
+        return across @ (eddies @ jnp.exp(1j * jnp.outer(_ZONAL_WAVES, lon))).real
+
+    by_lat = jax.jvp(lambda at: stream(at, lon), (lat,), (jnp.ones_like(lat),))[1]
+    by_lon = jax.jvp(lambda at: stream(lat, at), (lon,), (jnp.ones_like(lon),))[1]
+    jets = _JET_SPEED * (1.4 * jnp.sin(2 * lat) ** 2 - 0.4)  # Westerlies, and tropical easterlies.
+    cosine = jnp.cos(lat)[:, None]
+    return by_lon / cosine, jets[:, None] - by_lat / cosine
+
+
+@jax.jit
+def _integrate(time: Array, eddies: Array, land: Array, lat: Array, lon: Array) -> Array:
+    rows, cols = land.shape
+    row, col = jnp.indices(land.shape)
+    sine = jnp.sin(lat)[:, None]
+    relaxed = 1 - jnp.exp(-(1 / 20 + land / 12) / _STEPS_A_DAY)
+
+    def equilibrium(day: Array) -> Array:
+        summer = -jnp.cos(2 * jnp.pi * (day - 10) / 365.2425)
+        return 302 - 50 * sine**2 + (8 + 16 * land) * sine * summer
+
+    def step(field: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+        north, east = wind(now[1], lat, lon)
+        origin = [
+            jnp.clip(row - north / _STEPS_A_DAY * rows / jnp.pi, 0, rows - 1),
+            col - east / _STEPS_A_DAY * cols / (2 * jnp.pi),
+        ]
+        field = map_coordinates(field, origin, order=1, mode="wrap")
+        field = field + relaxed * (equilibrium(now[0]) - field)
+        return field, field
+
+    def day(field: Array, today: tuple[Array, Array]) -> tuple[Array, Array]:
+        field, fields = jax.lax.scan(step, field, today)
+        return field, reduce(fields, "t (r i) (c j) -> r c", "mean", i=_REFINEMENT, j=_REFINEMENT)
+
+    return jax.lax.scan(day, equilibrium(time[0, 0]), (time, eddies))[1]

@@ -1,0 +1,1 @@
+"""STAC, the forecaster for fields on a grid."""

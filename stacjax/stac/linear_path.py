@@ -1,0 +1,89 @@
+"""The linear path: a statistical forecast for the network to correct, and its statistics."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from einops import rearrange
+from flax import linen as nn
+from jaxtyping import Array, Float, Int
+
+from stacjax.layers.convolution import STENCIL_SIZE, stencil_forecast
+
+# Both are in units of the anomalies' standard deviation, and keep rounding from being magnified.
+_LEAST_SPREAD = 0.02
+_LEAST_DEVIATION = 0.055
+
+
+class LinearPath(nn.Module):
+    """The parameters that `calibrate` sets from statistics, rather than training by descent.
+
+    stencil: maps the history to every lead, at full resolution.
+    spread: the stencil's RMS error by lead, which is the unit of the network's correction.
+    whitening: decorrelates a cell's values in a segment and the next. Frames in a row are so alike
+        that descent is otherwise slow to find what differs between them.
+    trust: the share of the correction that the forecast takes.
+    """
+
+    history: int
+    horizon: int
+    segment: int
+    channels: int
+    wrap: bool = False
+    enabled: bool = True
+
+    def setup(self) -> None:
+        if self.enabled:
+            frames = (self.history * self.channels, self.horizon * self.channels)
+            shape = (STENCIL_SIZE, STENCIL_SIZE, *frames)
+            self.stencil = self.param("stencil", nn.initializers.zeros, shape)
+        self.spread = self.param("spread", nn.initializers.ones, (self.horizon, self.channels))
+        self.whitening = self.param(
+            "whitening", lambda _: jnp.eye(2 * self.segment * self.channels)
+        )
+        self.trust = self.param("trust", nn.initializers.ones, ())
+
+    def __call__(
+        self, frames: Float[Array, "batch history rows cols channels"], leads: int
+    ) -> Float[Array, "batch leads rows cols channels"]:
+        if not self.enabled:
+            return jnp.zeros((len(frames), leads, *frames.shape[2:]), frames.dtype)
+        return stencil_forecast(frames, jnp.asarray(self.stencil), self.wrap, leads)
+
+    def spread_at(self, leads: Int[Array, " leads"]) -> Float[Array, "leads channels"]:
+        """The spread at leads counted from 0, or at the nearest that has one."""
+        return jnp.asarray(self.spread)[leads.clip(0, self.horizon - 1)]
+
+
+def calibrate(
+    windows: Float[np.ndarray, "windows time rows cols channels"],
+    stencil: Float[np.ndarray, "size size inputs outputs"] | None,
+    history: int,
+    segment: int,
+    wrap: bool,
+) -> dict[str, np.ndarray]:
+    """`LinearPath`'s parameters, from training windows and the stencil fitted to them."""
+    squares, covariance = map(np.asarray, _moments(windows, stencil, history, segment, wrap))
+    variances, axes = np.linalg.eigh(covariance.astype(float))
+    whitening = axes / np.sqrt(variances.clip(0) + _LEAST_DEVIATION**2) @ axes.T
+    return ({} if stencil is None else {"stencil": stencil}) | {
+        "spread": np.sqrt(np.nan_to_num(squares, nan=1)).clip(_LEAST_SPREAD),
+        "whitening": whitening.astype(np.float32),
+        "trust": np.ones((), np.float32),
+    }
+
+
+@partial(jax.jit, static_argnums=(2, 3, 4))
+def _moments(
+    windows: Array, stencil: Array | None, history: int, segment: int, wrap: bool
+) -> tuple[Array, Array]:
+    known, truth = jnp.nan_to_num(windows[:, :history]), windows[:, history:]
+    leads = max(segment, truth.shape[1])
+    guess = jnp.zeros((len(known), leads, *known.shape[2:]))
+    if stencil is not None:
+        guess = stencil_forecast(known, stencil, wrap, leads)
+    squares = jnp.nanmean((guess[:, : truth.shape[1]] - truth) ** 2, (0, 2, 3))
+    last = known[:, np.arange(history - segment, history).clip(0)]
+    pairs = rearrange(jnp.concatenate([last, guess[:, :segment]], 1), "b t r c v -> (b r c) (t v)")
+    return squares, jnp.matmul(pairs.T, pairs, precision="highest") / len(pairs)

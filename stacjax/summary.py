@@ -1,0 +1,79 @@
+"""What was inferred from the data, in words, before anything compiles."""
+
+import numpy as np
+
+from stacjax.config import Config, Task
+from stacjax.data.record import Record
+from stacjax.data.splits import Part, Parts
+from stacjax.data.statistics import Statistics
+from stacjax.stac.model import STAC
+from stacjax.training.devices import Devices
+
+
+def summarise(
+    record: Record,
+    parts: Parts,
+    statistics: Statistics,
+    network: STAC,
+    task: Task,
+    config: Config,
+    devices: Devices,
+) -> str:
+    """One line for each thing that a user should check, then a note for each thing left out."""
+    grid = record.schema.grid
+    patch, segment = network.layout(task.history, *grid.shape)
+    geometry = ", area weights" * grid.spherical + ", longitude wraps" * network.wrap
+    lines = {
+        "Data": record.title,
+        "Variables": "; ".join(_variables(record, statistics)),
+        "Grid": f"{grid}{geometry}",
+        "Step": f"{record.schema.step}{' (means)' * bool(task.every)}, {len(record.times)} frames",
+        "Trajectories": record.trajectory_dim
+        and f"{len(record.values)}, along {record.trajectory_dim}",
+        "Static": ", ".join(config.data.static),
+        "Windows": f"{task.history} frames to {task.horizon}",
+        "Training": _part(record, parts.train),
+        "Validation": _part(record, parts.validation),
+        "Test": _part(record, parts.test),
+        "Climatology": statistics.scaler.describe(),
+        "Model": f"STAC, width {config.model.width}, patch {patch}, segments of {segment} frames",
+        "Devices": f"{devices}, {np.dtype(network.dtype)}, batch {config.training.batch}",
+    }
+    notes = list(record.notes)
+    if empty := np.sum(~record.usable):
+        notes.append(f"{empty} frame(s) are empty or incomplete; their windows are skipped.")
+    if missing := np.isnan(statistics.normal.coefficients[0]).any(-1).sum():
+        notes.append(
+            f"{missing} cell(s) have no training value: unscored, and missing in forecasts."
+        )
+    if not len(parts.validation.windows):
+        notes.append("There is no validation window, so the last weights are kept, not the best.")
+    if not len(parts.test.windows):
+        notes.append("There is no test window, so there will be no scores.")
+    if spare := -config.training.batch % len(devices):
+        notes.append(f"A batch of {config.training.batch + spare} would use the devices fully.")
+    return "\n".join([f"{name:<13}{text}" for name, text in lines.items() if text] + notes)
+
+
+def _variables(record: Record, statistics: Statistics) -> list[str]:
+    described = []
+    for variable, channels in record.schema.channel_slices():
+        facts = [variable.units or "no units"]
+        facts += [f"{len(labels)} of {dim} as channels" for dim, labels in variable.levels.items()]
+        low, high = statistics.bounds[0, channels].min(), statistics.bounds[1, channels].max()
+        facts += [f"at least {low:g}"] * bool(low > -np.inf) + [f"at most {high:g}"] * bool(
+            high < np.inf
+        )
+        facts += ["input only"] * (not variable.forecast)
+        described.append(f"{variable.name} ({', '.join(facts)})")
+    return described
+
+
+def _part(record: Record, part: Part) -> str:
+    if not part.frames.any():
+        return "none"
+    times, trajectories = np.flatnonzero(part.frames.any(0)), part.frames.any(1)
+    where = f"{record.times.label(times[0])} to {record.times.label(times[-1])}"
+    if not trajectories.all():
+        where = f"{trajectories.sum()} trajectories"
+    return f"{where}, {part.frames.sum()} frames, {len(part.windows)} windows"

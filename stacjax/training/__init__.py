@@ -1,0 +1,1 @@
+"""The pmapped training step, its loop and its checkpoints. Knows no model."""

@@ -1,0 +1,89 @@
+"""How many steps to train for, and how often to validate."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jaxtyping import Int
+
+from stacjax.training.config import TrainingConfig
+from stacjax.training.devices import on_accelerator
+from stacjax.training.step import Stepper
+
+_MOST_VALIDATION_EXAMPLES = 256
+_TIMING_SECONDS = 2.5
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A run's step count. With `stop_early` it ends sooner if validation stalls."""
+
+    steps: int
+    stop_early: bool = False
+
+
+def default_budget(examples: int, config: TrainingConfig) -> Budget:
+    """The set number of epochs; or 40 for little data, and fewer as the data grows."""
+    epoch = examples / config.batch
+    if config.epochs:
+        return Budget(math.ceil(config.epochs * epoch))
+    return Budget(math.ceil(min(40 * epoch, 200 * math.sqrt(epoch))), stop_early=True)
+
+
+def dispatch_length(config: TrainingConfig, steps: int | None = None) -> int:
+    """Optimiser steps in one call to the devices."""
+    length = config.steps_per_dispatch or (50 if on_accelerator() else 5)
+    return min(length, steps or length)
+
+
+def validation_sample(examples: Int[np.ndarray, " examples"]) -> Int[np.ndarray, " sample"]:
+    """All the examples, or a fixed random sample of many."""
+    return np.sort(np.random.default_rng(0).permutation(examples)[:_MOST_VALIDATION_EXAMPLES])
+
+
+def validation_interval(steps: int, examples: int, config: TrainingConfig) -> int:
+    """Whole dispatches between validations: about 40 in a run, unless they would cost too much.
+
+    Scoring an example costs about a quarter of training on it, so validation takes at most 10%.
+    """
+    length = dispatch_length(config, steps)
+    wanted = max(steps / 40, min(2.5 * examples / config.batch, steps / 4))
+    return length * math.ceil(wanted / length)
+
+
+def timed_budget(
+    stepper: Stepper,
+    training: Int[np.ndarray, " training"],
+    validation: Int[np.ndarray, " validation"],
+    deadline: float,
+    scored_afterwards: float,
+) -> Budget:
+    """Time some steps on a throwaway state, and pick the count that ends at `deadline`.
+
+    The deadline is on `time.monotonic`'s clock. Time is kept back for work afterwards that equals
+    validating `scored_afterwards` examples.
+    """
+    config, length = stepper.config, dispatch_length(stepper.config)
+    batches = np.resize(training, (length, config.batch))
+    state = stepper.devices.replicate(stepper.initial_state())
+    timings: list[float] = []
+    # The first call compiles, and the first of the rest is still warming up.
+    while len(timings) < 2 or sum(timings[1:]) < min(
+        _TIMING_SECONDS, (deadline - time.monotonic()) / 8
+    ):
+        start = time.monotonic()
+        state, _ = jax.block_until_ready(stepper.advance(state, batches, 2**30))
+        timings.append(time.monotonic() - start)
+    step_seconds, check_seconds = float(np.median(timings[1:])) / length, 0.0
+    for _ in range(2 if len(validation) else 0):
+        start = time.monotonic()
+        stepper.validate(state, validation)
+        check_seconds = time.monotonic() - start
+    left = deadline - time.monotonic() - check_seconds * scored_afterwards / max(len(validation), 1)
+    steps = max(length, int(left / step_seconds))
+    for _ in range(3):
+        checks = 1 + steps / validation_interval(steps, len(validation), config)
+        steps = max(length, int((left - checks * check_seconds) / step_seconds))
+    return Budget(steps - steps % length)

@@ -1,0 +1,119 @@
+"""The training loop: dispatch steps, validate, keep the best weights, and save."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Int
+
+from stacjax.errors import DivergedError
+from stacjax.training.budget import Budget, dispatch_length, validation_interval
+from stacjax.training.progress import ProgressBar
+from stacjax.training.step import Flat, Stepper, TrainState
+
+Row = dict[str, float]
+
+
+class Best(NamedTuple):
+    """The lowest validation error so far; without validation, the newest weights."""
+
+    weights: Flat
+    step: int
+    error: float
+    option: int
+    """Which of the objective's ways of using the weights gave it."""
+
+
+class Snapshot(NamedTuple):
+    """All that a run needs in order to carry on, on the host."""
+
+    state: TrainState
+    best: Best
+
+    @classmethod
+    def initial(cls, stepper: Stepper) -> "Snapshot":
+        state = jax.device_get(stepper.initial_state())
+        return cls(state, Best(state.average, 0, np.inf, 0))
+
+    @property
+    def step(self) -> int:
+        return int(self.state.step)
+
+    def finished(self, budget: Budget) -> bool:
+        """Out of steps, or with no gain on validation for a quarter of them."""
+        stalled = self.step - self.best.step >= max(budget.steps / 4, 100)
+        return self.step >= budget.steps or (budget.stop_early and stalled)
+
+
+def train(
+    stepper: Stepper,
+    batch_of: Callable[[int], Int[np.ndarray, " batch"]],
+    validation: Int[np.ndarray, " examples"],
+    budget: Budget,
+    snapshot: Snapshot,
+    save: Callable[[Snapshot], None],
+    log: Callable[[Row], None],
+) -> Snapshot:
+    """Carry on from `snapshot`. However the loop ends, the last validated state is saved."""
+    if snapshot.finished(budget):
+        return snapshot
+    config = stepper.config
+    length = dispatch_length(config, budget.steps)
+    interval = validation_interval(budget.steps, len(validation), config)
+    state = stepper.devices.replicate(snapshot.state)
+
+    def check(row: Row) -> Snapshot:
+        host = stepper.devices.first(state)
+        step = int(host.step)
+        errors = stepper.validate(state, validation) if len(validation) else np.zeros(1)
+        _require_finite([errors, host.weights], step, snapshot.step)
+        best = snapshot.best
+        if errors.min() < best.error or not len(validation):
+            best = Best(host.average, step, float(errors.min()), int(errors.argmin()))
+        log({"step": step} | row | ({"validation": float(errors.min())} if len(validation) else {}))
+        return Snapshot(host, best)
+
+    with ProgressBar(snapshot.step, budget.steps, config.batch) as bar:
+        if snapshot.step == 0:
+            snapshot = check({})
+            save(snapshot)
+        saved_at = time.monotonic()
+        try:
+            while not snapshot.finished(budget):
+                start, stop = snapshot.step, min(snapshot.step + interval, budget.steps)
+                began, logged = time.monotonic(), []
+                for step in range(start, stop, length):
+                    batches = np.stack([batch_of(n) for n in range(step, step + length)])
+                    state, metrics = stepper.advance(state, batches, budget.steps)
+                    # Waiting for the dispatch before this one keeps the devices busy.
+                    if logged:
+                        loss = stepper.devices.first(logged[-1]["loss"])
+                        _require_finite(loss, step, snapshot.step)
+                        bar.update(step, f"loss {loss.mean():.3f}")
+                    logged.append(metrics)
+                row = _means(stepper.devices.first(logged), stop - start)
+                row["samples_per_s"] = (stop - start) * config.batch / (time.monotonic() - began)
+                _require_finite(row, stop, snapshot.step)
+                snapshot = check(row)
+                bar.update(stop, f"loss {row['loss']:.3f}")
+                if time.monotonic() - saved_at >= config.checkpoint_seconds:
+                    save(snapshot)
+                    saved_at = time.monotonic()
+        finally:
+            save(snapshot)
+    return snapshot
+
+
+def _means(logged: list[dict], steps: int) -> Row:
+    return {n: float(np.concatenate([m[n] for m in logged])[:steps].mean()) for n in logged[0]}
+
+
+def _require_finite(numbers: object, step: int, good_step: int) -> None:
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(numbers)):
+        raise DivergedError(
+            f"The loss became NaN or infinite by step {step}, so training stopped; the last good "
+            f"state is that of step {good_step}. Lower --training.learning-rate, or look for wild "
+            "values in the data, and train into a new folder."
+        )

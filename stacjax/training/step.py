@@ -1,0 +1,163 @@
+"""The training step that every model shares."""
+
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, PyTree
+
+from stacjax.training.config import TrainingConfig
+from stacjax.training.devices import PADDING, Devices, sum_over_devices
+
+Weights = dict[str, PyTree[Float[ArrayLike, "..."]]]
+"""One tree of parameters for each optimiser."""
+Flat = dict[str, Float[Array, " _"]]
+PerExample = Float[Array, " batch"]
+
+_WARM_UP_STEPS = 20
+_LONGEST_AVERAGE = 1000
+
+
+class Objective(Protocol):
+    """What training needs to know of a model. `data` is any tree of arrays, kept on the devices."""
+
+    def loss(
+        self,
+        weights: Weights,
+        data: PyTree,
+        examples: Int[Array, " batch"],
+        keys: PRNGKeyArray,
+        progress: Float[Array, ""],
+    ) -> tuple[PerExample, dict[str, PerExample]]:
+        """What to minimise and what to log, given a key per example and the share of the run done."""
+
+    def errors(
+        self, weights: Weights, data: PyTree, examples: Int[Array, " batch"]
+    ) -> Float[Array, "batch options"]:
+        """The validation error under each way of using the weights, the default way first."""
+
+
+class TrainState(NamedTuple):
+    """Each optimiser's weights are one vector, so that its update is a few large kernels."""
+
+    step: Int[Array, ""]
+    weights: Flat
+    average: Flat
+    """A moving average of the weights. It is what validation scores and forecasts use."""
+    optimiser: dict[str, optax.OptState]
+
+
+class Stepper:
+    """Runs an objective's optimiser steps and its validation on the devices."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        weights: Weights,
+        data: PyTree,
+        config: TrainingConfig,
+        seed: int,
+        devices: Devices,
+    ) -> None:
+        self.devices, self.config, self.seed = devices, config, seed
+        self._objective, self._initial = objective, jax.device_get(weights)
+        self._data = devices.replicate(data)
+        self._optimiser = optax.chain(
+            optax.clip_by_global_norm(config.clip_norm),
+            optax.scale_by_adam(b2=0.98),
+            optax.add_decayed_weights(config.weight_decay),
+        )
+        self._advance = devices.map(self._scan_steps, donate=(0,))
+        self._errors = devices.map(self._scan_errors)
+
+    def initial_state(self) -> TrainState:
+        """The state before the first step, on the host."""
+        flat: dict = {
+            name: np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(tree)])
+            for name, tree in self._initial.items()
+        }
+        shapes = {
+            name: jax.eval_shape(self._optimiser.init, vector) for name, vector in flat.items()
+        }
+        moments = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+        return TrainState(jnp.zeros((), jnp.int32), flat, flat, moments)
+
+    def unflatten(self, flat: Flat) -> Weights:
+        """The vectors as named trees again, on the host or under a trace."""
+        weights = {}
+        for name, vector in flat.items():
+            leaves, structure = jax.tree.flatten(self._initial[name])
+            split: Any = np.split if isinstance(vector, np.ndarray) else jnp.split
+            parts = split(vector, np.cumsum([leaf.size for leaf in leaves])[:-1])
+            shaped = [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
+            weights[name] = structure.unflatten(shaped)
+        return weights
+
+    def advance(
+        self, state: TrainState, batches: Int[np.ndarray, "steps batch"], total: int
+    ) -> tuple[TrainState, dict[str, Float[Array, "devices steps"]]]:
+        """One step for each batch, but none past `total`. Uses `state` up and does not wait."""
+        totals = np.full(len(self.devices), total, np.int32)
+        return self._advance(state, self._data, self.devices.shard(batches), totals)
+
+    def validate(
+        self, state: TrainState, examples: Int[np.ndarray, " examples"]
+    ) -> Float[np.ndarray, " options"]:
+        """The mean errors of the averaged weights."""
+        batch = min(len(examples), 2 * max(self.config.batch, len(self.devices)))
+        padded = np.pad(examples, (0, -len(examples) % batch), constant_values=PADDING)
+        total = self._errors(
+            state.average, self._data, self.devices.shard(padded.reshape(-1, batch))
+        )
+        return self.devices.first(total) / len(examples)
+
+    def gradients(
+        self, weights: Flat, data: PyTree, examples: Array, step: Array, progress: Array
+    ) -> tuple[Flat, dict[str, Array]]:
+        """Inside a mapped function: the whole batch's mean gradient and metrics."""
+        share = (examples != PADDING) / self.config.batch
+        examples = jnp.where(examples == PADDING, examples.max().clip(0), examples)
+        # Keyed on the step and the example, so that no draw depends on the device count.
+        key = jax.random.fold_in(jax.random.key(self.seed), step)
+        keys = jax.vmap(partial(jax.random.fold_in, key))(examples)
+
+        def loss(flat: Flat) -> tuple[Array, dict[str, Array]]:
+            losses, metrics = self._objective.loss(
+                self.unflatten(flat), data, examples, keys, progress
+            )
+            means = {name: jnp.sum(share * values) for name, values in metrics.items()}
+            return jnp.sum(share * losses), means
+
+        return sum_over_devices(jax.grad(loss, has_aux=True)(weights))
+
+    def _step(
+        self, data: PyTree, total: Array, state: TrainState, examples: Array
+    ) -> tuple[TrainState, dict[str, Array]]:
+        progress = state.step / total
+        gradients, metrics = self.gradients(state.weights, data, examples, state.step, progress)
+        warmth = jnp.minimum((state.step + 1) / jnp.maximum(_WARM_UP_STEPS, 0.03 * total), 1)
+        rate = self.config.learning_rate * warmth * (1 + jnp.cos(jnp.pi * progress)) / 2
+        # The average reaches back over about the last eighth of the steps so far.
+        recent = jnp.maximum(8 / (state.step + 8), 1 / _LONGEST_AVERAGE)
+        weights, optimiser = {}, {}
+        for name, vector in state.weights.items():
+            update, optimiser[name] = self._optimiser.update(
+                gradients[name], state.optimiser[name], vector
+            )
+            weights[name] = vector - rate * update
+        average = optax.incremental_update(weights, state.average, recent)
+        stepped = TrainState(state.step + 1, weights, average, optimiser)
+        return jax.tree.map(partial(jnp.where, state.step < total), stepped, state), metrics
+
+    def _scan_steps(
+        self, state: TrainState, data: PyTree, batches: Array, total: Array
+    ) -> tuple[TrainState, dict[str, Array]]:
+        return jax.lax.scan(partial(self._step, data, total), state, batches)
+
+    def _scan_errors(self, flat: Flat, data: PyTree, batches: Array) -> Array:
+        weights = self.unflatten(flat)
+        errors = jax.lax.map(partial(self._objective.errors, weights, data), batches.clip(0))
+        return sum_over_devices(jnp.sum(errors, (0, 1), where=(batches != PADDING)[..., None]))
