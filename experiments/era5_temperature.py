@@ -25,8 +25,8 @@ class Experiment:
     """Forecast daily mean temperature 10 days ahead from 5."""
 
     data: tuple[str, ...] = ()
-    """Your NetCDF or Zarr files, or weatherbench2 for the public ERA5 store. By default, a simulated
-    planet."""
+    """Your NetCDF or Zarr files, or weatherbench2 for the public ERA5 store. By default, a
+    simulated planet."""
     variable: str | None = None
     """The temperature's name in your files; by default every variable is forecast."""
     preset: Literal["small", "paper"] = "small"

@@ -3,16 +3,16 @@
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
 import tyro
+from tyro.conf import Positional
 
 from stacjax.config import Config, Task
 from stacjax.errors import StacjaxError
 
-Positional = tyro.conf.Positional
 _UNPREFIXED = tyro.conf.arg(name="")
 
 
@@ -24,8 +24,8 @@ class Train:
     """NetCDF files, Zarr stores, folders or globs."""
     out: Path
     """The run folder. The same command resumes it."""
-    task: Annotated[Task, _UNPREFIXED] = Task()
-    config: Annotated[Config, _UNPREFIXED] = Config()
+    task: Annotated[Task, _UNPREFIXED] = field(default_factory=Task)
+    config: Annotated[Config, _UNPREFIXED] = field(default_factory=Config)
 
     def run(self) -> None:
         started = time.monotonic()

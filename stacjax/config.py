@@ -1,6 +1,6 @@
 """Every setting of a run. Imports nothing heavy, so that `--help` stays quick."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stacjax.data.config import DataConfig
 from stacjax.errors import InputError, require_at_least
@@ -21,8 +21,8 @@ class Task:
     every: str | None = None
     """Average to this step first, such as 6h, 1D or 1MS."""
     split: tuple[float | str, ...] = (0.7, 0.1, 0.2)
-    """Shares for training, validation and testing; or the two dates on which validation and testing
-    start; or three lists of trajectory numbers, such as 0,1,2 3 4,5."""
+    """Shares for training, validation and testing; or the two dates on which validation and
+    testing start; or three lists of trajectory numbers, such as 0,1,2 3 4,5."""
     steps: int | None = None
     """Optimiser steps to take."""
     minutes: float | None = None
@@ -41,7 +41,7 @@ class Task:
 class Config:
     """The settings of the network, its loss, its training and its data."""
 
-    model: ModelConfig = ModelConfig()
-    loss: LossConfig = LossConfig()
-    training: TrainingConfig = TrainingConfig()
-    data: DataConfig = DataConfig()
+    model: ModelConfig = field(default_factory=ModelConfig)
+    loss: LossConfig = field(default_factory=LossConfig)
+    training: TrainingConfig = field(default_factory=TrainingConfig)
+    data: DataConfig = field(default_factory=DataConfig)

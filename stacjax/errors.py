@@ -5,11 +5,11 @@ class StacjaxError(Exception):
     """Something that the message tells the user how to put right."""
 
 
-class InputError(StacjaxError, ValueError):
+class InputError(StacjaxError):
     """The data, a setting or a run folder cannot be used as given."""
 
 
-class DivergedError(StacjaxError, FloatingPointError):
+class DivergedError(StacjaxError):
     """Training produced a number that is not finite."""
 
 

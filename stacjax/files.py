@@ -1,13 +1,13 @@
 """Writing files so that a crash never leaves half of one."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import xarray as xr
+import numpy as np
+import xarray as xr
 
 PathLike = str | os.PathLike[str]
 
@@ -24,6 +24,17 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def write_netcdf(dataset: "xr.Dataset", path: Path) -> None:
+def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
+    """Write a dataset, changing only the names and attributes that NetCDF cannot store."""
+    dataset = dataset.copy()
+    for variable in dataset.variables.values():
+        variable.attrs = {
+            key: value if np.asarray(value).dtype.kind in "fiuU" else str(value)
+            for key, value in variable.attrs.items()
+        }
+    for name in map(str, list(dataset)):
+        if (legal := re.sub(r"^(?=\W)|/", "_", name)) != name:
+            dataset[name].attrs["original_name"] = name
+            dataset = dataset.rename_vars({name: legal})
     with replacing(path) as temporary:
         dataset.to_netcdf(temporary, engine="netcdf4")

@@ -4,30 +4,24 @@ import time
 import zlib
 from collections.abc import Sequence
 
-import jax
 import numpy as np
-from jaxtyping import PyTree
 
 from stacjax.config import Config, Task
 from stacjax.data.pipeline import shuffled_batches
-from stacjax.data.reading import read_record
 from stacjax.data.record import Record
 from stacjax.data.sources import Data
-from stacjax.data.splits import Parts, Seen, checksums, split_record
-from stacjax.data.statistics import Statistics
+from stacjax.data.splits import Seen, checksums
 from stacjax.errors import InputError
 from stacjax.files import PathLike
-from stacjax.forecaster import Forecaster, build_network
-from stacjax.preparation import Prepared, prepare
+from stacjax.forecaster import Forecaster
 from stacjax.results import write_results
 from stacjax.run_folder import FORMAT_VERSION, Manifest, RunFolder
-from stacjax.stac.objective import TRUSTS, StacObjective
+from stacjax.stac.objective import TRUSTS
 from stacjax.summary import summarise
 from stacjax.terminal import console
+from stacjax.trainer import Trainer
 from stacjax.training.budget import Budget, default_budget, timed_budget, validation_sample
-from stacjax.training.devices import Devices
 from stacjax.training.loop import Row, Snapshot, train
-from stacjax.training.step import Stepper
 
 # What scoring and the report cost: compiling and drawing, then so many validations a test window.
 _RESULTS_SECONDS, _RESULTS_VALIDATIONS = 8.0, 3.0
@@ -60,7 +54,7 @@ def fit(
             size and training stops when validation stalls.
         minutes: Time for the whole call.
         seed: Seed of all randomness.
-        out: A run folder for checkpoints, scores, a forecast and a report. The same call resumes it.
+        out: A folder for checkpoints, scores, a forecast and a report. The same call resumes it.
         config: Every other setting.
     """
     names = [variables] if isinstance(variables, str) else variables
@@ -86,57 +80,36 @@ def fit_task(
     started = started or time.monotonic()
     folder = None if out is None else RunFolder(out)
     manifest = folder.earlier_run(task, config) if folder else None
-    record = read_record(data, task.variables, task.every, config.data)
-    checksum = _checksum(record)
+    trainer = Trainer(data, task, config)
+    record, checksum = trainer.record, _checksum(trainer.record)
     if manifest and (manifest.checksum, manifest.schema) != (checksum, record.schema):
         raise InputError(f"{out} holds a run on other data. Choose another --out, or remove it.")
-    parts = split_record(record, task.split, task.history, task.horizon)
-    statistics = Statistics.fit(record, parts.train.frames, config.data)
-    network, devices = build_network(task, config, record.schema), Devices()
-    console.print(summarise(record, parts, statistics, network, task, config, devices))
-
-    prepared = prepare(record, parts.train, statistics, network, task.history, config)
-    objective = StacObjective(network, config.loss, task.history)
-    weights = jax.jit(objective.init)(jax.random.key(task.seed), prepared.corpus)
-    stepper = Stepper(objective, weights, prepared.corpus, config.training, task.seed, devices)
+    console.print(summarise(trainer))
     if manifest is None:
-        budget = _budget(task, stepper, parts, started, with_results=folder is not None)
-        seen = Seen.of(record, parts)
+        budget = _budget(trainer, started, with_results=folder is not None)
+        seen = Seen.of(record, trainer.parts)
         manifest = Manifest(
             FORMAT_VERSION, record.title, checksum, task, config, budget, record.schema, seen
         )
-        if folder:
-            folder.write_manifest(manifest)
-    model = _train(manifest, stepper, parts, prepared, statistics, folder)
+    model = _train(trainer, manifest, folder)
     if folder:
-        write_results(model, record, parts.test.windows, folder.path, with_forecast=True)
+        write_results(model, record, trainer.parts.test.windows, folder.path, with_forecast=True)
     return model
 
 
-def _train(
-    manifest: Manifest,
-    stepper: Stepper,
-    parts: Parts,
-    prepared: Prepared,
-    statistics: Statistics,
-    folder: RunFolder | None,
-) -> Forecaster:
+def _train(trainer: Trainer, manifest: Manifest, folder: RunFolder | None) -> Forecaster:
+    stepper, parts = trainer.stepper, trainer.parts
     snapshot, rows = Snapshot.initial(stepper), []
     if folder and folder.checkpoints.latest_step():
         snapshot = folder.checkpoints.load("training", snapshot)
         rows = [row for row in folder.read_log() if row["step"] <= snapshot.step]
         console.print(f"Resuming from step {snapshot.step}.")
-
-    def saved_model(snapshot: Snapshot) -> PyTree:
-        linear = prepared.corpus.linear | {
-            "trust": np.array(TRUSTS[snapshot.best.option], np.float32)
-        }
-        params = stepper.unflatten(snapshot.best.weights)["model"] | {"linear": linear}
-        return {"params": params, "statistics": statistics.to_tree(), "stencil": prepared.stencil}
+    elif folder:
+        folder.write_manifest(manifest)
 
     def save(snapshot: Snapshot) -> None:
         if folder:
-            trees = {"model": saved_model(snapshot), "training": snapshot}
+            trees = {"model": trainer.model_tree(snapshot.best), "training": snapshot}
             folder.checkpoints.save(snapshot.step, trees)
 
     def log(row: Row) -> None:
@@ -152,20 +125,17 @@ def _train(
     if best.step == 0:
         kept = "the untrained model, because training never improved on it in validation"
     console.print(f"Trained for {snapshot.step} steps. Kept {kept}.")
-    return Forecaster(manifest, saved_model(snapshot), rows)
+    return Forecaster(manifest, trainer.model_tree(best), rows)
 
 
-def _budget(
-    task: Task, stepper: Stepper, parts: Parts, started: float, with_results: bool
-) -> Budget:
+def _budget(trainer: Trainer, started: float, with_results: bool) -> Budget:
+    task, parts = trainer.task, trainer.parts
+    if task.steps:
+        return Budget(task.steps)
     if task.minutes is None:
-        return (
-            Budget(task.steps)
-            if task.steps
-            else default_budget(len(parts.train.windows), stepper.config)
-        )
+        return default_budget(len(parts.train.windows), trainer.config.training)
     return timed_budget(
-        stepper,
+        trainer.stepper,
         parts.train.windows,
         validation_sample(parts.validation.windows),
         deadline=started + 60 * task.minutes - with_results * _RESULTS_SECONDS,

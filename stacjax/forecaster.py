@@ -94,7 +94,8 @@ class Forecaster:
         frames = [
             self._predict(history[None], phases[None]) for history in record.values[:, recent]
         ]
-        return record.label(np.concatenate(frames), future).assign_attrs(history=FORECAST_MARK)
+        forecast = record.label(np.concatenate(frames), future)
+        return forecast.assign_attrs(title=f"STAC forecast: {record.title}", history=FORECAST_MARK)
 
     def unseen_windows(self, record: Record) -> Int[np.ndarray, " windows"]:
         """The windows that forecast no frame used in fitting. Prints how many frames those were."""

@@ -12,5 +12,5 @@ ERA5_PAPER = Config(
 )
 """The ERA5 column of the STAC paper's Table 3, on its 180 x 360 grid."""
 
-DEMO_STEPS = 2000
+DEMO_STEPS = 1600
 """Steps on the simulated planet, which then takes under three minutes on two CPU cores."""

@@ -28,7 +28,7 @@ def write_results(
     folder: Path,
     with_forecast: bool,
 ) -> None:
-    """Score `windows`, print the errors, and write `scores.csv`, `report.html` and `forecast.nc`."""
+    """Print the scores of `windows`, and write `scores.csv`, `report.html` and `forecast.nc`."""
     task, written = model.manifest.task, []
     scores: xr.Dataset | None = None
     if len(windows):
@@ -48,7 +48,7 @@ def write_results(
 
 
 def evaluate_run(run: Path, data: Sequence[str], out: Path | None) -> None:
-    """Print a run's scores on `data`, or else its saved ones; write them in `out` if it is given."""
+    """Print a run's scores on `data`, or else its saved ones; with `out`, write them there."""
     if not data:
         RunFolder(run).read_manifest()
         if out or not (run / "scores.csv").exists():

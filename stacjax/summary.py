@@ -2,26 +2,17 @@
 
 import numpy as np
 
-from stacjax.config import Config, Task
 from stacjax.data.record import Record
-from stacjax.data.splits import Part, Parts
+from stacjax.data.splits import Part
 from stacjax.data.statistics import Statistics
-from stacjax.stac.model import STAC
-from stacjax.training.devices import Devices
+from stacjax.trainer import Trainer
 
 
-def summarise(
-    record: Record,
-    parts: Parts,
-    statistics: Statistics,
-    network: STAC,
-    task: Task,
-    config: Config,
-    devices: Devices,
-) -> str:
+def summarise(trainer: Trainer) -> str:
     """One line for each thing that a user should check, then a note for each thing left out."""
-    grid = record.schema.grid
-    patch, segment = network.layout(task.history, *grid.shape)
+    record, parts, statistics = trainer.record, trainer.parts, trainer.statistics
+    task, config, network, devices = trainer.task, trainer.config, trainer.network, trainer.devices
+    grid, (patch, segment) = record.schema.grid, trainer.layout
     geometry = ", area weights" * grid.spherical + ", longitude wraps" * network.wrap
     lines = {
         "Data": record.title,

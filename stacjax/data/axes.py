@@ -21,7 +21,7 @@ def with_time_axis(source: Source) -> tuple[xr.Dataset, str | None]:
     dated = [n for n, v in dataset.variables.items() if v.ndim <= 1 and v.size and _is_dated(v)]
     # A dimension's own coordinate comes first, and a valid time before other dates.
     dated.sort(key=lambda name: (name not in dataset.dims, name != "valid_time"))
-    series = [name for name in dated if dataset[name].ndim == 1]
+    series = [n for n in dated if dataset[n].ndim == 1 and not trajectory_dim(dataset[n])]
     if series:
         dim = dataset[series[0]].dims[0]
         return (dataset if dim == series[0] else dataset.swap_dims({dim: series[0]})), str(
@@ -30,7 +30,7 @@ def with_time_axis(source: Source) -> tuple[xr.Dataset, str | None]:
     for name in _TIME_NAMES:
         if dim := _named(dataset.dims, {name}):
             return dataset, dim
-    if dim := _named(dated, set(_TIME_NAMES)):
+    if dim := _named((name for name in dated if not dataset[name].ndim), set(_TIME_NAMES)):
         return dataset.set_coords(dim).expand_dims(dim), dim
     return dataset, None
 

@@ -58,6 +58,7 @@ class Catalogue:
     def static_piece(self, name: str) -> Piece:
         if name not in self.static:
             raise InputError(
-                f"{self.name} has no static field {name}. It has: {', '.join(self.static) or 'none'}."
+                f"{self.name} has no static field {name}. "
+                f"It has: {', '.join(self.static) or 'none'}."
             )
         return self.static[name]

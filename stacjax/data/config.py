@@ -17,7 +17,7 @@ class DataConfig:
     """Each NAME LOW HIGH clips that variable's forecasts; None is no limit. By default, a variable
     whose smallest training value is exactly 0 stays at or above 0."""
     coarsen_to: tuple[int, int] | None = None
-    """Average a finer grid to this many rows and columns, conserving area means."""
+    """Average a finer grid to at most this many rows and columns, conserving area means."""
     cell_means: bool = True
     """Remove each cell's own mean and cycles. Off removes one mean for each variable."""
     cycles: bool = True

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float, Int
 
-from stacjax.errors import InputError
-
 
 @dataclass(frozen=True)
 class Grid:
@@ -56,13 +54,10 @@ class Grid:
         return None if rows is None or cols is None else (rows, cols)
 
     def coarsened(self, shape: tuple[int, int]) -> "Grid":
-        """The grid of this many equal cells within the same bounds."""
+        """The grid of at most this many equal cells within the same bounds."""
+        shape = min(shape[0], self.shape[0]), min(shape[1], self.shape[1])
         if shape == self.shape:
             return self
-        if shape[0] > self.shape[0] or shape[1] > self.shape[1]:
-            raise InputError(
-                f"The grid {self} is too coarse to average to {shape[0]} x {shape[1]}."
-            )
         rows, cols = (
             tuple(np.linspace(edges[0], edges[-1], 2 * count + 1)[1::2].tolist())
             for edges, count in zip(self.edges(), shape, strict=True)

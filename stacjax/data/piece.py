@@ -126,6 +126,7 @@ class Alignment:
     def __init__(self, piece: Piece, indices: dict[str, np.ndarray]) -> None:
         self.piece = piece
         self._dims = [d for d in (piece.trajectory, piece.time, *indices) if d]
+        self._shared = self._dims[: len(self._dims) - len(indices) + 2]  # All but the levels.
         self._indices = {d: i for d, i in indices.items() if (i != np.arange(len(i))).any()}
 
     def read(self, frames: slice) -> Block:
@@ -142,20 +143,29 @@ class Alignment:
         """One frame, for its labels."""
         return self.piece.load(slice(0, 1))
 
-    def label(self, values: Block, times: Times) -> xr.DataArray:
-        """Undo `read` for new frames: the file's names, coordinates and order, without packing."""
-        template, time = self.template, str(self.piece.time)
-        shape = [len(times) if dim == time else template.sizes[dim] for dim in self._dims]
-        undo = {dim: np.argsort(index) for dim, index in self._indices.items()}
-        variable = xr.Variable(self._dims, values.reshape(shape).astype(self.piece.dtype))
+    def label(self, values: Block, times: Times, first: "Alignment") -> xr.DataArray:
+        """Undo `read` for new frames, without the file's packing.
+
+        Variables may come from files that differ, so all take their grid and times from `first`.
+        """
+        own, time = self.template, str(first.piece.time)
+        names = dict(zip(self._shared, first._shared, strict=True))
+        shape = [len(times) if dim == self.piece.time else own.sizes[dim] for dim in self._dims]
+        indices = {dim: index for dim, index in self._indices.items() if dim not in names}
+        indices |= {dim: index for dim, index in first._indices.items() if dim in first._shared}
+        variable = xr.Variable(
+            [names.get(dim, dim) for dim in self._dims],
+            values.reshape(shape).astype(self.piece.dtype),
+        )
+        variable = variable.isel({dim: np.argsort(index) for dim, index in indices.items()})
+        sources = [c for c in own.coords.values() if not set(c.dims) & set(names)]
+        sources += [c for c in first.template.coords.values() if set(c.dims) & set(first._shared)]
         coords = {
-            name: xr.Variable(coord.dims, coord.values, _fresh(coord.attrs))
-            for name, coord in template.coords.items()
-            if time not in coord.dims
+            c.name: (c.dims, c.values, _fresh(c.attrs)) for c in sources if time not in c.dims
         }
-        coords[time] = xr.Variable(time, times.values, _fresh(template[time].attrs))
-        data = variable.isel(undo).transpose(*template.dims)
-        return xr.DataArray(data, coords, attrs=_fresh(template.attrs))
+        coords[time] = ((time,), times.values, _fresh(first.template[time].attrs))
+        variable = variable.transpose(*(names.get(str(dim), dim) for dim in own.dims))
+        return xr.DataArray(variable, coords, name=own.name, attrs=_fresh(own.attrs))
 
 
 def _standard(units: str) -> str:

@@ -103,7 +103,8 @@ def _timeline(pieces: list[Piece], every: str | None) -> tuple[Timeline, list[st
     first = pieces[0]
     for piece in pieces:
         kinds = [(p.times.calendar, p.times.values.dtype.kind == "O") for p in (first, piece)]
-        if kinds[0] != kinds[1] or piece.trajectories != first.trajectories:
+        members = [(bool(p.trajectory), p.trajectories) for p in (first, piece)]
+        if kinds[0] != kinds[1] or members[0] != members[1]:
             raise InputError(
                 f"{first.array.name} in {first.source} and {piece.array.name} in {piece.source} "
                 "differ in their calendar or their number of members. Use them separately."
@@ -150,8 +151,9 @@ def _allocate(schema: Schema, pieces: list[Piece], frames: int, name: str) -> Bl
     )
     if size > limit:
         raise InputError(
-            f"{name} would take {size / 1e9:.1f} GB, and the limit is {limit / 1e9:.1f} GB, a quarter "
-            "of this machine's memory. Use --every, --data.coarsen-to, or fewer variables or files."
+            f"{name} would take {size / 1e9:.1f} GB, and the limit is {limit / 1e9:.1f} GB, "
+            "a quarter of this machine's memory. Use --every, --data.coarsen-to, or fewer "
+            "variables or files."
         )
     return np.zeros(shape, dtype)
 

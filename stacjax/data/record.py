@@ -77,11 +77,12 @@ class Record:
 
     def label(self, values: Block, times: Times) -> xr.Dataset:
         """A forecast of every trajectory, labelled as this record's files are."""
-        arrays = {
-            variable.name: self.origins[variable.name].label(values[..., channels], times)
-            for variable, channels in self.schema.channel_slices()
-            if variable.forecast
-        }
-        dataset = xr.Dataset({n: arrays[n] for n in self.origins if n in arrays}, attrs=self.attrs)
-        time = str(next(iter(self.origins.values())).piece.time)
-        return dataset.assign_coords(lead_time=self.schema.step.lead_times(len(times), time))
+        channels = {v.name: where for v, where in self.schema.channel_slices() if v.forecast}
+        origins = {name: origin for name, origin in self.origins.items() if name in channels}
+        first = next(iter(origins.values()))
+        arrays = [o.label(values[..., channels[name]], times, first) for name, o in origins.items()]
+        # Scalar coordinates that conflict, such as the heights of two variables, are dropped.
+        dataset = xr.merge(arrays, compat="minimal", join="outer")
+        dataset.attrs = dict(self.attrs)
+        leads = self.schema.step.lead_times(len(times), str(first.piece.time))
+        return dataset.assign_coords(lead_time=leads)

@@ -69,6 +69,8 @@ def _is_zarr(path: Path) -> bool:
 def open_store(path: str, **options: Any) -> xr.Dataset:  # noqa: ANN401
     """One NetCDF file or Zarr store, with further options for `xarray.open_dataset`."""
     engine = "zarr" if "://" in path or _is_zarr(Path(path)) else "netcdf4"
+    if _is_zarr(Path(path)):  # Only remote stores need consolidated metadata, and many lack it.
+        options["consolidated"] = False
     try:
         return xr.open_dataset(path, engine=engine, cache=False, decode_timedelta=False, **options)
     except ImportError as error:

@@ -69,8 +69,8 @@ def _require_frames(record: Record, history: int, horizon: int, tested: bool) ->
     largest = (count - history) // horizons
     remedy = f"lower --horizon to {largest}" if largest > 0 else "lower --history and --horizon"
     raise InputError(
-        f"{record.name} has {count} frames at a step of {record.schema.step}, but history {history} "
-        f"and horizon {horizon} need {needed} to train{' and test' if tested else ''}. "
+        f"{record.name} has {count} frames at a step of {record.schema.step}, but history "
+        f"{history} and horizon {horizon} need {needed} to train{' and test' * tested}. "
         f"Give more data, or {remedy}."
     )
 

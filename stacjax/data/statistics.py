@@ -46,7 +46,9 @@ class Statistics(NamedTuple):
 
     @classmethod
     def from_tree(cls, tree: dict) -> "Statistics":
-        return cls(**tree | {name: Scaler(**tree[name]) for name in ("scaler", "normal")})
+        return cls(**tree)._replace(
+            scaler=Scaler(**tree["scaler"]), normal=Scaler(**tree["normal"])
+        )
 
 
 def _standardised(fields: np.ndarray) -> np.ndarray:

@@ -142,10 +142,19 @@ class Times:
             raise InputError(
                 f"--every {every} is not a frequency. Write it like 6h, 1D or 1MS (monthly)."
             ) from error
-        members = {label: np.arange(len(self))[where] for label, where in groups.items()}
-        members = {label: where for label, where in members.items() if len(where)}
-        labels = np.array(list(members), self.values.dtype)
-        sizes = [len(where) for where in members.values()]
+        members = {label: len(self.values[where]) for label, where in groups.items()}
+        sizes = [size for size in members.values() if size]
+        labels = np.array([label for label, size in members.items() if size], self.values.dtype)
+        if len(labels) > 1:
+            start = labels[0] if labels.dtype.kind == "O" else pd.Timestamp(labels[0])
+            period = xr.date_range(
+                start, periods=2, freq=every, calendar=self.calendar or "standard"
+            )
+            if np.diff(self.numbers).min() > 1.2 * (period[1] - period[0]).total_seconds():
+                raise InputError(
+                    f"--every {every} is shorter than the data's step of {self.step()}. "
+                    "Lengthen it, or leave it out."
+                )
         return Times(labels), np.repeat(np.arange(len(labels)), sizes)
 
     def _months(self) -> np.ndarray:

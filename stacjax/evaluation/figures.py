@@ -16,13 +16,14 @@ from stacjax.data.timeaxis import Step
 
 Fields = Float[np.ndarray, "leads rows cols"]
 
-METHODS = {
+METHODS: dict[str, tuple[str, dict]] = {
     "stac": ("STAC", {"color": "#0072b2", "linewidth": 2.4, "zorder": 3}),
     "linear": ("Linear baseline", {"color": "#d55e00"}),
     "persistence": ("Persistence", {"color": "#777777", "linestyle": "--"}),
     "climatology": ("Climatology", {"color": "#009e73", "linestyle": ":"}),
 }
 _FILM_SIDE = 360
+_METADATA = {"Software": "stacjax"}
 # A name with dollar signs in it is not a formula.
 _styled = rc_context(
     {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
@@ -43,7 +44,9 @@ def skill_curves(scores: xr.Dataset, step: Step, units: str) -> str:
     for axes, (metric, title) in zip(figure.subplots(1, 3), titles.items(), strict=True):
         for method, (label, style) in METHODS.items():
             marker = "." if len(leads) <= 30 else ""
-            axes.plot(leads, scores[metric].sel({"method": method}), label=label, marker=marker, **style)
+            axes.plot(
+                leads, scores[metric].sel({"method": method}), label=label, marker=marker, **style
+            )
         axes.set(title=title, xlabel=f"Lead ({unit})")
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=size % 1 == 0))
         axes.grid(alpha=0.25)
@@ -93,7 +96,7 @@ def film(truth: Fields, forecast: Fields, grid: Grid) -> dict[str, list[str]]:
                 buffer := io.BytesIO(),
                 field[::down, ::across],
                 format="png",
-                metadata={"Software": None},
+                metadata=_METADATA,
                 **colours,
             )
             reels.setdefault(title, []).append(_data_url(buffer))
@@ -142,7 +145,7 @@ def _is_picture(grid: Grid) -> bool:
 
 
 def _png(figure: Figure) -> str:
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=130, metadata={"Software": None})
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=130, metadata=_METADATA)
     return _data_url(buffer)
 
 

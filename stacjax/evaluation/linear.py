@@ -50,7 +50,9 @@ def fit_stencil(
         x, y = (np.asarray(rows, float) for rows in _rows(frames, area, history, wrap))
         gram += x.T @ x
         moments += x.T @ y
-    gram += (_RIDGE * np.trace(gram) / features + 1e-6) * np.eye(features)
+    # The ridge grows where there are so few rows that the weights could memorise them.
+    ridge = np.clip((features / (len(windows) * area.size)) ** 2, _RIDGE, 1)
+    gram += (ridge * np.trace(gram) / features + 1e-6) * np.eye(features)
     weights = np.linalg.solve(gram, moments).astype(np.float32)
     return rearrange(
         weights, "(i j inputs) outputs -> i j inputs outputs", i=STENCIL_SIZE, j=STENCIL_SIZE

@@ -33,13 +33,18 @@ def choose_patch(rows: int, cols: int, wrap: bool) -> int:
 
 
 def to_patches(
-    frames: Float[Array, "batch time rows cols channels"], patch: int, segment: int
+    frames: Float[Array, "batch time rows cols channels"],
+    patch: int,
+    segment: int,
+    fill: float = 0.0,
 ) -> Float[Array, "segments batch token_rows token_cols values"]:
-    """Cut frames into segments of patches, padding the far end of time and space with zeros."""
+    """Cut frames into segments of patches, padding the far end of time and space with `fill`."""
     _, time, rows, cols, _ = frames.shape
     padding = ((0, 0), (0, -time % segment), (0, -rows % patch), (0, -cols % patch), (0, 0))
     pattern = f"{_FIELD} -> {_PATCHES}"
-    return rearrange(jnp.pad(frames, padding), pattern, t=segment, **_axes(patch))
+    return rearrange(
+        jnp.pad(frames, padding, constant_values=fill), pattern, t=segment, **_axes(patch)
+    )
 
 
 def from_patches(

@@ -1,12 +1,17 @@
 """The structural similarity index, for the loss and for the scores."""
 
+import math
+
+import jax
 import jax.numpy as jnp
 import numpy as np
+from einops import rearrange
 from jaxtyping import Array, Bool, Float
 
 Images = Float[Array, "*lead rows cols"]
 
 _WINDOW, _SIGMA = 11, 1.5
+_TILE = 64
 _C1, _C2 = 0.01**2, 0.03**2
 
 
@@ -38,14 +43,30 @@ def ssim_sums(
 
 
 def _blur(x: Array) -> Array:
-    """The Gaussian convolution as two banded matrix products, ten times faster on CPU."""
-    down, across = (jnp.asarray(_band(length), x.dtype) for length in x.shape[-2:])
-    x = jnp.einsum("...rc,jc->...rj", x, across, precision="highest")
-    return jnp.matmul(jnp.broadcast_to(down, x.shape[:-2] + down.shape), x, precision="highest")
+    """The Gaussian convolution as banded matrix products, ten times faster on CPU."""
+    rows, cols = (length - _window(length) + 1 for length in x.shape[-2:])
+    tiles, band = _tiled(x, x.ndim - 1)
+    x = jnp.matmul(tiles.reshape(-1, tiles.shape[-1]), band.T, precision="highest")
+    tiles, band = _tiled(x.reshape(*tiles.shape[:-2], -1), tiles.ndim - 3)
+    x = jnp.matmul(
+        jnp.broadcast_to(band, tiles.shape[:-2] + band.shape), tiles, precision="highest"
+    )
+    return rearrange(x, "... tiles r c -> ... (tiles r) c")[..., :rows, :cols]
 
 
-def _band(length: int) -> np.ndarray:
-    size = min(_WINDOW, length - 1 + length % 2)
-    offset = np.arange(length)[None] - np.arange(length - size + 1)[:, None] - size // 2
+def _tiled(x: Array, axis: int) -> tuple[Array, np.ndarray]:
+    """Cut an axis into overlapping tiles, so that the band that blurs each is not mostly zeros."""
+    size = _window(x.shape[axis])
+    outputs = x.shape[axis] - size + 1
+    count = math.ceil(outputs / _TILE)
+    each = math.ceil(outputs / count)
+    x = jnp.pad(x, [(0, (count * each - outputs) * (n == axis)) for n in range(x.ndim)])
+    starts = range(0, count * each, each)
+    tiles = [jax.lax.slice_in_dim(x, start, start + each + size - 1, axis=axis) for start in starts]
+    offset = np.arange(each + size - 1)[None] - np.arange(each)[:, None] - size // 2
     band = np.exp(-0.5 * (offset / _SIGMA) ** 2) * (np.abs(offset) <= size // 2)
-    return band / band.sum(1, keepdims=True)
+    return jnp.stack(tiles, axis), (band / band.sum(1, keepdims=True)).astype(x.dtype)
+
+
+def _window(length: int) -> int:
+    return min(_WINDOW, length - 1 + length % 2)

@@ -4,8 +4,10 @@
 
 The wind u is non-divergent: mid-latitude jets, and eddies that drift east while their amplitudes
 wander at random. Continents follow the seasons more quickly and more strongly than the sea. The
-solver is semi-Lagrangian on a grid twice as fine as the output. Time is in days, angles in radians.
+solver is semi-Lagrangian on a grid of at least 64 rows. Time is in days, angles in radians.
 """
+
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +18,7 @@ from einops import reduce
 from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, Float
 
-_STEPS_A_DAY, _SPIN_UP_DAYS, _REFINEMENT = 4, 60, 2
+_STEPS_A_DAY, _SPIN_UP_DAYS, _LEAST_ROWS = 4, 60, 64
 _JET_SPEED = 0.35
 _EDDY_SPEED = 0.07
 _EDDY_DRIFT, _EDDY_MEMORY_DAYS = 0.15, 7.0
@@ -26,11 +28,12 @@ _ZONAL_WAVES, _MERIDIONAL_WAVES = np.arange(2, 8), np.arange(2, 6)
 def simulate_planet(days: int = 2190, rows: int = 32, cols: int = 64, seed: int = 0) -> xr.Dataset:
     """Daily means of `simulated_temperature` on a global grid, from 1 January 2001."""
     rng = np.random.default_rng(seed)
-    lat, lon = _centres(rows * _REFINEMENT, cols * _REFINEMENT)
+    finer = -(-_LEAST_ROWS // rows)
+    lat, lon = _centres(rows * finer, cols * finer)
     time = np.arange(-_SPIN_UP_DAYS, days)[:, None] + np.arange(_STEPS_A_DAY) / _STEPS_A_DAY
     eddies = _eddy_amplitudes(rng, time.ravel()).reshape(*time.shape, len(_MERIDIONAL_WAVES), -1)
-    means = _integrate(time, eddies, _continents(rng, lat, lon), lat, lon)
-    lat, lon = np.degrees(_centres(rows, cols)[0]), np.degrees(_centres(rows, cols)[1])
+    means = _integrate(time, eddies, _continents(rng, lat, lon), lat, lon, finer)
+    lat, lon = (np.degrees(angles).round(8) for angles in _centres(rows, cols))
     attrs = {"units": "K", "long_name": "Simulated surface temperature"}
     return xr.Dataset(
         {"simulated_temperature": (("time", "lat", "lon"), np.array(means[_SPIN_UP_DAYS:]), attrs)},
@@ -74,13 +77,14 @@ def _continents(rng: np.random.Generator, lat: np.ndarray, lon: np.ndarray) -> n
 def wind(
     eddies: Array, lat: Float[Array, " rows"], lon: Float[Array, " cols"]
 ) -> tuple[Float[Array, "rows cols"], Float[Array, "rows cols"]]:
-    """d(latitude)/dt and d(longitude)/dt, from the stream function psi of the eddies and the jets."""
+    """d(latitude)/dt and d(longitude)/dt, from the eddies' stream function and the jets."""
 
     def stream(lat: Array, lon: Array) -> Array:
         across = (
-            jnp.sin(jnp.outer(lat + jnp.pi / 2, _MERIDIONAL_WAVES)) * jnp.cos(lat)[:, None] ** 2
+            jnp.sin((lat[:, None] + jnp.pi / 2) * _MERIDIONAL_WAVES[None])
+            * jnp.cos(lat)[:, None] ** 2
         )
-        return across @ (eddies @ jnp.exp(1j * jnp.outer(_ZONAL_WAVES, lon))).real
+        return across @ (eddies @ jnp.exp(1j * _ZONAL_WAVES[:, None] * lon[None])).real
 
     by_lat = jax.jvp(lambda at: stream(at, lon), (lat,), (jnp.ones_like(lat),))[1]
     by_lon = jax.jvp(lambda at: stream(lat, at), (lon,), (jnp.ones_like(lon),))[1]
@@ -89,8 +93,10 @@ def wind(
     return by_lon / cosine, jets[:, None] - by_lat / cosine
 
 
-@jax.jit
-def _integrate(time: Array, eddies: Array, land: Array, lat: Array, lon: Array) -> Array:
+@partial(jax.jit, static_argnums=5)
+def _integrate(
+    time: Array, eddies: Array, land: Array, lat: Array, lon: Array, finer: int
+) -> Array:
     rows, cols = land.shape
     row, col = jnp.indices(land.shape)
     sine = jnp.sin(lat)[:, None]
@@ -112,6 +118,6 @@ def _integrate(time: Array, eddies: Array, land: Array, lat: Array, lon: Array) 
 
     def day(field: Array, today: tuple[Array, Array]) -> tuple[Array, Array]:
         field, fields = jax.lax.scan(step, field, today)
-        return field, reduce(fields, "t (r i) (c j) -> r c", "mean", i=_REFINEMENT, j=_REFINEMENT)
+        return field, reduce(fields, "t (r i) (c j) -> r c", "mean", i=finer, j=finer)
 
     return jax.lax.scan(day, equilibrium(time[0, 0]), (time, eddies))[1]

@@ -31,7 +31,7 @@ class Cue(NamedTuple):
 
 
 class Cell(nn.Module):
-    """Encode a segment twice, fuse, propagate through the cache, and decode a correction to the guess."""
+    """Encode a segment twice, fuse, pass through the cache, and decode a correction."""
 
     config: ModelConfig
     patch: int
@@ -53,17 +53,17 @@ class Cell(nn.Module):
         # The spread grows with the lead, so it also tells the network how far ahead it is.
         context = place + Dense(config.width, 0.5, name="lead")(cue.spread.astype(place.dtype))
         context = context if cue.clock is None else context + cue.clock
-        branches = []
+        encoders: list[nn.Module] = []
         if config.spatial:
-            tokens = Dense(config.width, name="embed_spatial")(inputs) + context
-            spatial = SpatialModule(config.heads, config.fourier_layers, name="spatial")
-            branches.append(spatial(tokens))
+            encoders.append(SpatialModule(config.heads, config.fourier_layers, name="spatial"))
         if config.temporal:
-            tokens = Dense(config.width, name="embed_temporal")(inputs) + context
-            temporal = TemporalModule(
-                config.solver, config.solver_steps, self.wrap, name="temporal"
-            )
-            branches.append(temporal(tokens))
+            solver = config.solver, config.solver_steps
+            encoders.append(TemporalModule(*solver, self.wrap, name="temporal"))
+        # Each encoder has its own patch embedding; one wide product computes both.
+        embedded = jnp.split(
+            Dense(len(encoders) * config.width, name="embed")(inputs), len(encoders), -1
+        )
+        branches = [encode(x + context) for encode, x in zip(encoders, embedded, strict=True)]
         fusion = ChannelFusion(config.width, config.channel_attention, name="fusion")
         features = fusion(jnp.concatenate(branches, -1))
         if config.cache:

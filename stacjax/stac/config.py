@@ -19,7 +19,7 @@ class ModelConfig:
     patch: int | None = None
     """Cells along a token's side. By default it follows from the grid."""
     segment: int | None = None
-    """Frames forecast by one step of the rollout. By default the history, at most half the horizon."""
+    """Frames that a rollout step forecasts. By default the history, at most half the horizon."""
     cache_slots: int = 3
     """Past feature maps that the propagator remembers."""
     solver: Literal["rk4", "midpoint", "euler"] = "rk4"

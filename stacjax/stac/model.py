@@ -86,7 +86,7 @@ class STAC(nn.Module):
                 Dense(self.config.width, 0.5, name="clock")(starts), "b n w -> n b 1 1 w"
             )
         if truth is not None:
-            truth = to_patches(truth, patch, segment)
+            truth = to_patches(truth, patch, segment, fill=jnp.nan)
         cues = Cue(
             jnp.concatenate([warm_up, guess]),
             rearrange(spread, "(n t) v -> n 1 1 1 (t v)", t=segment),

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from einops import einsum, rearrange, reduce
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, PyTree
 
 from stacjax.layers.patches import to_patches
 from stacjax.layers.ssim import ssim_sums
@@ -15,7 +16,7 @@ from stacjax.stac.config import LossConfig
 from stacjax.stac.discriminator import Discriminator
 from stacjax.stac.model import STAC
 
-Frames = Float[Array, "batch time rows cols channels"]
+Frames = Float[Array, "batch _time rows cols _channels"]
 PerExample = Float[Array, " batch"]
 Weights = dict[str, PyTree]
 
@@ -26,17 +27,17 @@ TRUSTS = (1.0, 0.75, 0.5, 0.25)
 class Corpus(NamedTuple):
     """The arrays that stay on the device through training."""
 
-    anomalies: Float[ArrayLike, "frames rows cols channels"]
+    anomalies: Float[Array, "frames rows cols channels"]
     """NaN where missing."""
-    clock: Float[ArrayLike, "frames terms"]
-    static: Float[ArrayLike, "rows cols fields"]
-    area: Float[ArrayLike, "rows cols"]
-    emphasis: Float[ArrayLike, "leads outputs"]
+    clock: Float[Array, "frames terms"]
+    static: Float[Array, "rows cols fields"]
+    area: Float[Array, "rows cols"]
+    emphasis: Float[Array, "leads outputs"]
     """The weight of each lead's squared error, for the leading channels, which are forecast."""
-    climatology: Float[ArrayLike, "terms rows cols outputs"]
+    climatology: Float[Array, "terms rows cols outputs"]
     """With `scale`, turns anomalies into whole fields on a range of 0 to 1, for SSIM."""
-    scale: Float[ArrayLike, " outputs"]
-    linear: dict[str, Float[ArrayLike, "..."]]
+    scale: Float[Array, " outputs"]
+    linear: dict[str, Float[Array, "..."]]
     """The parameters of the linear path, which are not trained."""
 
 
@@ -65,7 +66,7 @@ class StacObjective:
         weights: Weights,
         corpus: Corpus,
         examples: Int[Array, " batch"],
-        keys: PRNGKeyArray,
+        keys: Key[Array, " batch"],
         progress: Float[Array, ""],
     ) -> tuple[PerExample, dict[str, PerExample]]:
         """The model's loss plus the discriminator's; each reaches only its own weights."""
@@ -96,7 +97,7 @@ class StacObjective:
             terms["adversarial"], critic_loss["discriminator"] = self._adversarial(
                 weights["discriminator"], real, rollout
             )
-        loss = sum(getattr(config, name) * term for name, term in terms.items())
+        loss = jnp.stack([getattr(config, name) * term for name, term in terms.items()]).sum(0)
         return loss + sum(critic_loss.values()), {"loss": loss, **terms, **critic_loss}
 
     def errors(
@@ -123,9 +124,9 @@ class StacObjective:
     def _gather(self, corpus: Corpus, examples: Array, leads: int) -> tuple[Frames, Frames, Array]:
         """Each window's history and labels, and the clock for `leads` frames after the history."""
 
-        def frames(array: ArrayLike, start: int, length: int) -> Array:
-            cut = lambda first: jax.lax.dynamic_slice_in_dim(array, first + start, length)  # noqa: E731
-            return jax.vmap(cut)(examples)
+        def frames(array: Array, start: int, length: int) -> Array:
+            cut = partial(jax.lax.dynamic_slice_in_dim, array, slice_size=length)
+            return jax.vmap(cut)(examples + start)
 
         known = frames(corpus.anomalies, 0, self.history)
         truth = frames(corpus.anomalies, self.history, self.model.horizon)
@@ -138,7 +139,7 @@ class StacObjective:
         known: Frames,
         leads: int,
         clock: Array,
-        **teaching: Array,
+        **teaching: Any,  # noqa: ANN401
     ) -> Frames:
         variables = {"params": weights["model"] | {"linear": corpus.linear}}
         frames = self.model.apply(
@@ -161,8 +162,8 @@ class StacObjective:
             scores = jnp.asarray(self._critic.apply({"params": params}, patches), jnp.float32)
             return reduce((scores - target) ** 2, "(n b) r c -> b", "mean", n=len(segments))
 
-        fooling = distance(jax.lax.stop_gradient(critic), fake, 1)
-        telling = distance(critic, real, 1) + distance(critic, jax.lax.stop_gradient(fake), 0)
+        fooling = distance(jax.lax.stop_gradient(critic), fake, 1.0)
+        telling = distance(critic, real, 1.0) + distance(critic, jax.lax.stop_gradient(fake), 0.0)
         return fooling, telling / 2
 
 
@@ -180,5 +181,5 @@ def _similarity(forecast: Frames, truth: Frames, clock: Array, corpus: Corpus) -
     normal = einsum(clock, corpus.climatology, "b t k, k r c v -> b t v r c")
     scale = rearrange(corpus.scale, "v -> 1 1 v 1 1")
     x, y = (normal + scale * rearrange(f, "b t r c v -> b t v r c") for f in (forecast, truth))
-    total, weight = ssim_sums(x, y, jnp.asarray(corpus.area), ~jnp.isnan(y))
+    total, weight = ssim_sums(x, y, corpus.area, ~jnp.isnan(y))
     return total.sum((1, 2)) / jnp.maximum(weight.sum((1, 2)), 1e-9)

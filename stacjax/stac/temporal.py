@@ -31,7 +31,7 @@ class TemporalModule(nn.Module):
     def __call__(self, state: Tokens) -> Tokens:
         field = VectorField(self.wrap, name="field")
         if self.is_initializing():
-            return field(state)  # Parameters cannot be created inside the solver's loop.
+            field(state)  # Parameters cannot be created inside the solver's loop.
         unbound, variables = field.unbind()
         return integrate(
             lambda now: jnp.asarray(unbound.apply(variables, now)), state, self.solver, self.steps

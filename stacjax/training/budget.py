@@ -46,10 +46,11 @@ def validation_sample(examples: Int[np.ndarray, " examples"]) -> Int[np.ndarray,
 def validation_interval(steps: int, examples: int, config: TrainingConfig) -> int:
     """Whole dispatches between validations: about 40 in a run, unless they would cost too much.
 
-    Scoring an example costs about a quarter of training on it, so validation takes at most 10%.
+    Scoring an example costs about a quarter of training on it, so validation takes about 10%
+    at most. Checks under 100 steps apart mostly pick out noise that suits the validation set.
     """
     length = dispatch_length(config, steps)
-    wanted = max(steps / 40, min(2.5 * examples / config.batch, steps / 4))
+    wanted = max(steps / 40, min(max(2.5 * examples / config.batch, 100), steps / 4))
     return length * math.ceil(wanted / length)
 
 

@@ -12,7 +12,7 @@ class TrainingConfig:
 
     batch: int = 4
     """Examples in one step, over all devices together."""
-    learning_rate: float = 0.008
+    learning_rate: float = 0.005
     """AdamW's peak rate. It warms up, then falls along a cosine to zero."""
     weight_decay: float = 0.3
     """AdamW's weight decay."""

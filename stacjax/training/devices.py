@@ -49,7 +49,7 @@ class Devices:
         return f"{len(self)} x {self._devices[0].device_kind}"
 
     def map(self, function: Callable, donate: tuple[int, ...] = ()) -> Callable:
-        """Compile `function` to run on every device, over arguments from `replicate` and `shard`."""
+        """Compile `function` for every device, over arguments from `replicate` and `shard`."""
         return jax.pmap(function, _AXIS, devices=self._devices, donate_argnums=donate)
 
     def replicate(self, tree: Tree) -> Tree:

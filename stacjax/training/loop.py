@@ -83,7 +83,8 @@ def train(
         try:
             while not snapshot.finished(budget):
                 start, stop = snapshot.step, min(snapshot.step + interval, budget.steps)
-                began, logged = time.monotonic(), []
+                began = time.monotonic()
+                logged: list[dict] = []
                 for step in range(start, stop, length):
                     batches = np.stack([batch_of(n) for n in range(step, step + length)])
                     state, metrics = stepper.advance(state, batches, budget.steps)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, ArrayLike, Float, Int, Key, PyTree
 
 from stacjax.training.config import TrainingConfig
 from stacjax.training.devices import PADDING, Devices, sum_over_devices
@@ -29,10 +29,10 @@ class Objective(Protocol):
         weights: Weights,
         data: PyTree,
         examples: Int[Array, " batch"],
-        keys: PRNGKeyArray,
+        keys: Key[Array, " batch"],
         progress: Float[Array, ""],
     ) -> tuple[PerExample, dict[str, PerExample]]:
-        """What to minimise and what to log, given a key per example and the share of the run done."""
+        """What to minimise and what to log, given a key per example and the share of steps done."""
 
     def errors(
         self, weights: Weights, data: PyTree, examples: Int[Array, " batch"]
@@ -93,7 +93,7 @@ class Stepper:
             split: Any = np.split if isinstance(vector, np.ndarray) else jnp.split
             parts = split(vector, np.cumsum([leaf.size for leaf in leaves])[:-1])
             shaped = [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
-            weights[name] = structure.unflatten(shaped)
+            weights[name] = jax.tree.unflatten(structure, shaped)
         return weights
 
     def advance(
@@ -140,8 +140,8 @@ class Stepper:
         gradients, metrics = self.gradients(state.weights, data, examples, state.step, progress)
         warmth = jnp.minimum((state.step + 1) / jnp.maximum(_WARM_UP_STEPS, 0.03 * total), 1)
         rate = self.config.learning_rate * warmth * (1 + jnp.cos(jnp.pi * progress)) / 2
-        # The average reaches back over about the last eighth of the steps so far.
-        recent = jnp.maximum(8 / (state.step + 8), 1 / _LONGEST_AVERAGE)
+        # The average reaches back over about a third of the steps so far.
+        recent = jnp.maximum(3 / (state.step + 3), 1 / _LONGEST_AVERAGE)
         weights, optimiser = {}, {}
         for name, vector in state.weights.items():
             update, optimiser[name] = self._optimiser.update(

@@ -1,0 +1,110 @@
+"""From data and settings to a training step that is ready to run."""
+
+from functools import cached_property
+
+import jax
+import numpy as np
+from jaxtyping import Float, PyTree
+
+from stacjax.config import Config, Task
+from stacjax.data.reading import read_record
+from stacjax.data.scaling import Scaler
+from stacjax.data.sources import Data
+from stacjax.data.splits import split_record
+from stacjax.data.statistics import Statistics
+from stacjax.evaluation.linear import fit_stencil
+from stacjax.forecaster import build_network
+from stacjax.stac.linear_path import calibrate
+from stacjax.stac.objective import TRUSTS, Corpus, StacObjective
+from stacjax.training.devices import Devices
+from stacjax.training.loop import Best
+from stacjax.training.step import Stepper
+
+Stencil = Float[np.ndarray, "size size inputs outputs"]
+
+_CALIBRATION_VALUES = 2**22
+
+
+class Trainer:
+    """Reads, splits and scales at once; anything that compiles waits until it is first used."""
+
+    def __init__(
+        self, data: Data, task: Task, config: Config, devices: Devices | None = None
+    ) -> None:
+        self.task, self.config, self.devices = task, config, devices or Devices()
+        self.record = read_record(data, task.variables, task.every, config.data)
+        self.parts = split_record(self.record, task.split, task.history, task.horizon)
+        self.statistics = Statistics.fit(self.record, self.parts.train.frames, config.data)
+        self.network = build_network(task, config, self.record.schema)
+        self.objective = StacObjective(self.network, config.loss, task.history)
+
+    @cached_property
+    def stepper(self) -> Stepper:
+        seed = self.task.seed
+        # This runs once, so optimising it would cost more than it saves.
+        init = jax.jit(self.objective.init, compiler_options={"xla_backend_optimization_level": 0})
+        weights = init(jax.random.key(seed), self.corpus)
+        return Stepper(
+            self.objective, weights, self.corpus, self.config.training, seed, self.devices
+        )
+
+    @cached_property
+    def baseline(self) -> Stencil:
+        """The linear baseline's stencil, which no setting weakens."""
+        return self._fit_stencil(self.statistics.normal, self.record.schema.grid.is_global)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        statistics, scaler, loss = self.statistics, self.statistics.scaler, self.config.loss
+        area, outputs = self.record.schema.grid.area(), slice(len(self.record.schema.outputs()))
+        linear = self._linear_path()
+        spread = linear["spread"][:, outputs]
+        climatology = scaler.coefficients.copy()
+        climatology[0] -= statistics.low
+        # The unlabelled segment may run past the record's end, where the clock holds still.
+        clock = np.pad(scaler.clock(self.record.phases), ((0, self.layout[1]), (0, 0)), "edge")
+        arrays: dict[str, PyTree] = {
+            "anomalies": self._anomalies,
+            "clock": clock,
+            "static": statistics.static,
+            "area": area if loss.area_weights else np.ones_like(area),
+            "emphasis": spread**-2 if loss.balance_leads else np.ones_like(spread),
+            "climatology": np.nan_to_num(climatology / statistics.span)[..., outputs],
+            "scale": (scaler.scale / statistics.span)[outputs],
+            "linear": linear,
+        }
+        return Corpus(**jax.tree.map(lambda array: np.asarray(array, np.float32), arrays))
+
+    @property
+    def layout(self) -> tuple[int, int]:
+        """The patch size and the segment length."""
+        return self.network.layout(self.task.history, *self.record.schema.grid.shape)
+
+    def model_tree(self, best: Best) -> PyTree:
+        """Every array that a `Forecaster` needs."""
+        linear = self.corpus.linear | {"trust": np.array(TRUSTS[best.option], np.float32)}
+        params = self.stepper.unflatten(best.weights)["model"] | {"linear": linear}
+        return {"params": params, "statistics": self.statistics.to_tree(), "stencil": self.baseline}
+
+    @cached_property
+    def _anomalies(self) -> np.ndarray:
+        return self.statistics.scaler.to_anomalies(self.record.frames, self.record.phases)
+
+    def _fit_stencil(self, scaler: Scaler, wrap: bool) -> Stencil:
+        record, task = self.record, self.task
+        own = scaler is self.statistics.scaler
+        anomalies = self._anomalies if own else scaler.to_anomalies(record.frames, record.phases)
+        windows, area = self.parts.train.windows, record.schema.grid.area()
+        return fit_stencil(anomalies, windows, task.history, task.horizon, area, wrap)
+
+    def _linear_path(self) -> dict:
+        scaler, wrap = self.statistics.scaler, self.network.wrap
+        stencil = None
+        if self.config.model.linear_path:
+            same = scaler is self.statistics.normal and wrap == self.record.schema.grid.is_global
+            stencil = self.baseline if same else self._fit_stencil(scaler, wrap)
+        length = self.task.history + self.task.horizon
+        count = max(4, _CALIBRATION_VALUES // (length * self._anomalies[0].size))
+        sample = np.random.default_rng(0).permutation(self.parts.train.windows)[:count]
+        windows = self._anomalies[sample[:, None] + np.arange(length)]
+        return calibrate(windows, stencil, self.task.history, self.layout[1], wrap)

@@ -1,0 +1,47 @@
+"""Whole default runs on real and simulated data. Minutes each, so they need `-m accuracy`."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import stacjax
+
+pytestmark = pytest.mark.accuracy
+
+
+def rmse(scores, method):
+    """Over all leads, and at the first."""
+    mse = scores["mse"].sel({"method": method}).squeeze().values
+    return np.sqrt(mse.mean()), np.sqrt(mse[0])
+
+
+def run(python, *arguments):
+    result = python("-m", "stacjax", *arguments)
+    assert result.returncode == 0, result.stderr
+
+
+def test_short_daily_record_gives_up_nothing_to_the_linear_baseline(python, real_data, tmp_path):
+    store = real_data / "ncep_air_6h.zarr"
+    run(python, "train", store, "--every", "1D", "--steps", 600, "--out", tmp_path)
+    scores = stacjax.load(tmp_path).evaluate(
+        xr.open_dataset(store).isel(time=slice(-4 * 146, None))
+    )
+    assert rmse(scores, "persistence") == pytest.approx((4.01, 2.37), abs=0.015)
+    assert rmse(scores, "climatology") == pytest.approx((3.39, 3.32), abs=0.015)
+    assert rmse(scores, "linear") == pytest.approx((3.13, 1.95), abs=0.015)
+    overall, first = rmse(scores, "stac")
+    assert overall <= 3.15
+    assert first <= 1.97
+
+
+@pytest.mark.parametrize("name", ["italy_t2m_3h.nc", "bangladesh"])
+def test_beats_the_linear_baseline_on_era5(python, real_data, tmp_path, name):
+    run(python, "train", real_data / "era5" / name, "--out", tmp_path)
+    scores = stacjax.load(tmp_path).evaluate(real_data / "era5" / name)
+    assert rmse(scores, "stac")[0] < rmse(scores, "linear")[0]
+
+
+def test_first_day_on_the_simulated_planet_is_a_quarter_better(python, tmp_path):
+    run(python, "demo", "--out", tmp_path)
+    scores = stacjax.load(tmp_path).evaluate(tmp_path / "simulated_planet.nc")
+    assert rmse(scores, "stac")[1] <= 0.75 * rmse(scores, "linear")[1]

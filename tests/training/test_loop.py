@@ -1,0 +1,112 @@
+"""The loop knows no model, so these tests fit one number to noisy targets."""
+
+import time
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from stacjax import DivergedError, InputError, TrainingConfig
+from stacjax.data.pipeline import shuffled_batches
+from stacjax.training.budget import Budget, default_budget, timed_budget
+from stacjax.training.checkpoints import Checkpoints
+from stacjax.training.devices import Devices
+from stacjax.training.loop import Snapshot, train
+from stacjax.training.step import Stepper
+
+TRAINING, VALIDATION = np.arange(20), np.arange(20, 23)
+BATCHES = shuffled_batches(TRAINING, 4, seed=0)
+
+
+class Mean:
+    def __init__(self, diverges_at=2.0):
+        self.diverges_at = diverges_at
+
+    def loss(self, weights, data, examples, keys, progress):
+        noisy = data[examples] + 0.1 * jax.vmap(jax.random.normal)(keys)
+        loss = (weights["model"]["mean"] - noisy) ** 2
+        loss = loss * jnp.where(progress >= self.diverges_at, jnp.nan, 1)
+        return loss, {"loss": loss}
+
+    def errors(self, weights, data, examples):
+        return (weights["model"]["mean"] - data[examples])[:, None] ** 2
+
+
+def stepper(objective=None, validation_target=1.0):
+    data = np.repeat(np.float32([1, validation_target]), [20, 3])
+    config = TrainingConfig(learning_rate=0.02, weight_decay=0)
+    weights = {"model": {"mean": np.zeros((), "f")}}
+    return Stepper(objective or Mean(), weights, data, config, 0, Devices(2))
+
+
+def run(
+    stepper, budget, start=None, save=lambda _: None, log=lambda _: None, validation=VALIDATION
+):
+    start = start or Snapshot.initial(stepper)
+    return train(stepper, BATCHES.__getitem__, validation, budget, start, save, log)
+
+
+def test_takes_exactly_the_steps_asked_for_and_converges():
+    end = run(stepper(), Budget(403))
+    assert end.step == 403
+    assert end.best.weights["model"] == pytest.approx(1, abs=0.05)
+
+
+def test_keeps_the_best_weights_and_stops_when_validation_stalls():
+    rows = []
+    end = run(stepper(validation_target=0.3), Budget(2000, stop_early=True), log=rows.append)
+    assert end.best.step == min(rows, key=lambda row: row["validation"])["step"]
+    assert end.step == end.best.step + 500
+    assert end.best.weights["model"] < end.state.average["model"] - 0.1
+
+
+def test_without_validation_the_last_weights_are_kept():
+    end = run(stepper(), Budget(23), validation=VALIDATION[:0])
+    assert end.best.step == 23
+    assert end.best.weights["model"] == end.state.average["model"]
+
+
+def test_an_interrupted_run_resumes_to_identical_weights(tmp_path):
+    fitter, checkpoints = stepper(), Checkpoints(tmp_path)
+
+    def interrupt(row):
+        if row["step"] == 300:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(fitter, Budget(400), save=lambda s: checkpoints.save(s.step, {"all": s}), log=interrupt)
+    saved = checkpoints.load("all", Snapshot.initial(fitter))
+    assert saved.step == 200
+    resumed, unbroken = run(fitter, Budget(400), saved), run(fitter, Budget(400))
+    jax.tree.map(np.testing.assert_array_equal, resumed, unbroken)
+
+
+def test_a_nan_loss_stops_the_run_and_leaves_the_last_good_checkpoint(tmp_path):
+    fitter, checkpoints = stepper(Mean(diverges_at=0.6)), Checkpoints(tmp_path)
+    with pytest.raises(DivergedError, match="step 200"):
+        run(fitter, Budget(400), save=lambda s: checkpoints.save(s.step, {"all": s}))
+    saved = checkpoints.load("all", Snapshot.initial(fitter))
+    assert saved.step == 200
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(saved))
+
+    for file in (tmp_path / "200").rglob("manifest.ocdbt"):
+        file.write_bytes(b"damaged")
+    with pytest.raises(InputError, match="cannot be read"):
+        checkpoints.load("all", Snapshot.initial(fitter))
+
+
+def test_a_deadline_that_has_passed_still_gives_one_dispatch():
+    assert timed_budget(stepper(), TRAINING, VALIDATION, time.monotonic(), 0) == Budget(5)
+
+
+def test_default_step_count_follows_the_data():
+    few, many = (default_budget(n, TrainingConfig()) for n in (10, 10_000))
+    assert (few, many) == (Budget(100, True), Budget(10_000, True))
+    assert default_budget(60, TrainingConfig(batch=6, epochs=500)) == Budget(5000, False)
+
+
+def test_each_epoch_holds_every_example_once_in_a_new_order():
+    first, second = (np.concatenate([BATCHES[n] for n in range(s, s + 5)]) for s in (0, 5))
+    assert sorted(first) == sorted(second) == list(TRAINING)
+    assert list(first) != list(second)
