@@ -63,7 +63,7 @@ def _variables(record: Record, statistics: Statistics) -> list[str]:
 def _part(record: Record, part: Part) -> str:
     if not part.frames.any():
         return "none"
-    times, trajectories = np.flatnonzero(part.frames.any(0)), part.frames.any(1)
+    times, trajectories = np.flatnonzero(part.frames.any(0)).tolist(), part.frames.any(1)
     where = f"{record.times.label(times[0])} to {record.times.label(times[-1])}"
     if not trajectories.all():
         where = f"{trajectories.sum()} trajectories"

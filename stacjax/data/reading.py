@@ -92,7 +92,7 @@ def read_record(
     if len(gaps := np.flatnonzero(np.diff(ticks) > 1)):
         notes.append(
             f"The time axis has {len(gaps)} gap(s), the first after "
-            f"{timeline.frames.label(gaps[0])}; no window crosses one."
+            f"{timeline.frames.label(int(gaps[0]))}; no window crosses one."
         )
     return Record(
         catalogue.name, schema, values, timeline.frames, ticks, static, origins, attrs, tuple(notes)
