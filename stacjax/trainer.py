@@ -20,7 +20,7 @@ from stacjax.training.devices import Devices
 from stacjax.training.loop import Best
 from stacjax.training.step import Stepper
 
-Stencil = Float[np.ndarray, "size size inputs outputs"]
+Stencil = Float[np.ndarray, "2 size size inputs outputs"]
 
 _CALIBRATION_VALUES = 2**22
 

@@ -14,7 +14,7 @@ def baseline_forecasts(
     history: Float[np.ndarray, "batch history rows cols channels"],
     phases: Float[np.ndarray, "batch frames 2"],
     normal: Scaler,
-    stencil: Float[np.ndarray, "size size inputs outputs"],
+    stencil: Float[np.ndarray, "2 size size inputs outputs"],
     wrap: bool,
 ) -> dict[str, Float[np.ndarray, "batch leads rows cols channels"]]:
     """The linear baseline, persistence and climatology, for the phases that follow the history."""

@@ -9,7 +9,7 @@ from einops import rearrange
 from jaxtyping import Array, Float, Int
 
 from stacjax.errors import InputError
-from stacjax.layers.convolution import STENCIL_SIZE, neighbourhoods
+from stacjax.layers.convolution import STENCIL_SIZE, apply_stencil, neighbourhoods
 
 MOST_INPUTS = 256
 """The limit on history x channels. The normal equations grow with its square."""
@@ -17,7 +17,8 @@ MOST_INPUTS = 256
 _MOST_PRODUCTS = 6e10
 _VALUES_A_BLOCK = 2**23
 # Relative to the inputs' variance: enough to settle directions that the data leaves open.
-_RIDGE = 1e-5
+_RIDGE, _ONWARD_RIDGE = 1e-5, 4e-3
+_PROBE_SIDE, _PROBE_ROUNDS = 32, 80
 
 
 def fit_stencil(
@@ -27,10 +28,13 @@ def fit_stencil(
     horizon: int,
     area: Float[np.ndarray, "rows cols"],
     wrap: bool,
-) -> Float[np.ndarray, "size size inputs outputs"]:
+) -> Float[np.ndarray, "2 size size inputs outputs"]:
     """The stencil with the least area-weighted squared error from the history to every lead.
 
-    A large record is thinned to evenly spread windows, as a few hundred weights need no more.
+    It amplifies patterns that the data never shows, so it would blow up on its own output. The
+    second stencil, for leads past the horizon, has enough ridge that nothing grows.
+
+    A large record is thinned to a sample of windows, as a few hundred weights need no more.
     """
     channels = anomalies.shape[-1]
     if history * channels > MOST_INPUTS:
@@ -50,13 +54,36 @@ def fit_stencil(
         x, y = (np.asarray(rows, float) for rows in _rows(frames, area, history, wrap))
         gram += x.T @ x
         moments += x.T @ y
+
+    def solve(ridge: float) -> np.ndarray:
+        damped = gram + (ridge * np.trace(gram) / features + 1e-6) * np.eye(features)
+        weights = np.linalg.solve(damped, moments).astype(np.float32)
+        return rearrange(weights, "(i j x) y -> i j x y", i=STENCIL_SIZE, j=STENCIL_SIZE)
+
     # The ridge grows where there are so few rows that the weights could memorise them.
     ridge = np.clip((features / (len(windows) * area.size)) ** 2, _RIDGE, 1)
-    gram += (ridge * np.trace(gram) / features + 1e-6) * np.eye(features)
-    weights = np.linalg.solve(gram, moments).astype(np.float32)
-    return rearrange(
-        weights, "(i j inputs) outputs -> i j inputs outputs", i=STENCIL_SIZE, j=STENCIL_SIZE
-    )
+    direct = solve(ridge)
+    shape = (1, history, *np.minimum(area.shape, _PROBE_SIDE), channels)
+    noise = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    ridge = max(ridge, _ONWARD_RIDGE)
+    while _growth(noise, onward := solve(ridge), wrap) >= 1:
+        ridge *= 5
+    return np.stack([direct, onward])
+
+
+@partial(jax.jit, static_argnums=2)
+def _growth(noise: Array, kernel: Array, wrap: bool) -> Array:
+    """The factor by which a stencil, fed its own output, multiplies its fastest-growing pattern."""
+
+    def advance(known: Array, _: None) -> tuple[Array, Array]:
+        known = jnp.concatenate([known, apply_stencil(known, kernel, wrap)], 1)[
+            :, -noise.shape[1] :
+        ]
+        size = jnp.sqrt(jnp.mean(known**2)) + 1e-12
+        return known / size, size
+
+    _, sizes = jax.lax.scan(advance, noise, length=_PROBE_ROUNDS)
+    return jnp.exp(jnp.log(sizes[_PROBE_ROUNDS // 2 :]).mean())
 
 
 @partial(jax.jit, static_argnums=(2, 3))

@@ -53,14 +53,17 @@ def apply_stencil(
 
 
 def stencil_forecast(
-    frames: Float[Array, "batch history rows cols channels"], kernel: Kernel, wrap: bool, leads: int
+    frames: Float[Array, "batch history rows cols channels"],
+    kernels: Float[Array, "2 size size inputs outputs"],
+    wrap: bool,
+    leads: int,
 ) -> Float[Array, "batch leads rows cols channels"]:
-    """Any number of leads: past its own, the stencil reads the last frames that it forecast."""
-    history, reach = frames.shape[1], kernel.shape[-1] // frames.shape[-1]
+    """Any number of leads: the first kernel's, then the second applied to its own output."""
+    history, reach = frames.shape[1], kernels.shape[-1] // frames.shape[-1]
 
-    def advance(known: Array, _: None) -> tuple[Array, Array]:
-        block = apply_stencil(known, kernel, wrap)
+    def advance(known: Array, index: Array) -> tuple[Array, Array]:
+        block = apply_stencil(known, kernels[index], wrap)
         return jnp.concatenate([known, block], axis=1)[:, -history:], block
 
-    _, blocks = jax.lax.scan(advance, frames, length=-(-leads // reach))
+    _, blocks = jax.lax.scan(advance, frames, jnp.arange(-(-leads // reach)).clip(0, 1))
     return rearrange(blocks, "n b t r c v -> b (n t) r c v")[:, :leads]

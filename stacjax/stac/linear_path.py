@@ -19,7 +19,7 @@ _LEAST_DEVIATION = 0.055
 class LinearPath(nn.Module):
     """The parameters that `calibrate` sets from statistics, rather than training by descent.
 
-    stencil: maps the history to every lead, at full resolution.
+    stencil: maps the history to every lead, at full resolution; a second one goes on from there.
     spread: the stencil's RMS error by lead, which is the unit of the network's correction.
     whitening: decorrelates a cell's values in a segment and the next. Frames in a row are so alike
         that descent is otherwise slow to find what differs between them.
@@ -36,7 +36,7 @@ class LinearPath(nn.Module):
     def setup(self) -> None:
         if self.enabled:
             frames = (self.history * self.channels, self.horizon * self.channels)
-            shape = (STENCIL_SIZE, STENCIL_SIZE, *frames)
+            shape = (2, STENCIL_SIZE, STENCIL_SIZE, *frames)
             self.stencil = self.param("stencil", nn.initializers.zeros, shape)
         self.spread = self.param("spread", nn.initializers.ones, (self.horizon, self.channels))
         self.whitening = self.param(
@@ -58,7 +58,7 @@ class LinearPath(nn.Module):
 
 def calibrate(
     windows: Float[np.ndarray, "windows time rows cols channels"],
-    stencil: Float[np.ndarray, "size size inputs outputs"] | None,
+    stencil: Float[np.ndarray, "2 size size inputs outputs"] | None,
     history: int,
     segment: int,
     wrap: bool,

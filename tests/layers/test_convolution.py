@@ -32,7 +32,7 @@ def test_stencil_equals_its_plain_sum(wrap):
     np.testing.assert_allclose(np.concatenate(result, -1), expected, atol=1e-4)
 
 
-def test_stencil_feeds_itself_past_its_own_leads():
-    kernel = jnp.zeros((5, 5, 1, 2)).at[2, 2, 0].set(jnp.array([0.5, 0.25]))
+def test_second_stencil_goes_on_from_the_first():
+    kernel = jnp.zeros((2, 5, 5, 1, 2)).at[:, 2, 2, 0].set(jnp.array([[3, 2], [0.5, 0.25]]))
     result = stencil_forecast(jnp.ones((1, 1, 3, 3, 1)), kernel, False, 5)
-    np.testing.assert_allclose(result[0, :, 0, 0, 0], 0.5 ** np.arange(1, 6))
+    np.testing.assert_allclose(result[0, :, 0, 0, 0], [3, 2, 1, 0.5, 0.25])
