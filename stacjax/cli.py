@@ -53,9 +53,10 @@ class Forecast:
         from stacjax.results import require_replaceable
         from stacjax.terminal import console
 
-        require_replaceable(self.out)
+        out = self.out.expanduser()
+        require_replaceable(out)
         forecast = load(self.folder).forecast(self.data, self.horizon)
-        write_netcdf(forecast, self.out)
+        write_netcdf(forecast, out)
         console.print(f"Wrote {forecast['lead_time'].size} frames to {self.out}")
 
 
@@ -73,7 +74,7 @@ class Evaluate:
     def run(self) -> None:
         from stacjax.results import evaluate_run
 
-        evaluate_run(self.folder, self.data, self.out)
+        evaluate_run(self.folder.expanduser(), self.data, self.out and self.out.expanduser())
 
 
 @dataclass(frozen=True)

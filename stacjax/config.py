@@ -33,6 +33,8 @@ class Task:
     def __post_init__(self) -> None:
         require_at_least(1, history=self.history, horizon=self.horizon, steps=self.steps)
         require_at_least(0, minutes=self.minutes, seed=self.seed)
+        if self.seed >= 2**31 or self.minutes == float("inf"):
+            raise InputError("The seed must be below 2**31, and minutes must be finite.")
         if self.steps is not None and self.minutes is not None:
             raise InputError("Both steps and minutes are given. Give only one of them.")
 

@@ -4,13 +4,14 @@ import time
 import zlib
 from collections.abc import Sequence
 
+import msgspec
 import numpy as np
 
 from stacjax.config import Config, Task
 from stacjax.data.pipeline import shuffled_batches
 from stacjax.data.record import Record
+from stacjax.data.seen import checksums
 from stacjax.data.sources import Data
-from stacjax.data.splits import Seen, checksums
 from stacjax.errors import InputError
 from stacjax.files import PathLike
 from stacjax.forecaster import Forecaster
@@ -68,8 +69,6 @@ def fit(
         minutes=None if minutes is None else float(minutes),
         seed=int(seed),
     )
-    if not isinstance(config, Config | None):
-        raise InputError(f"config must be a stacjax.Config, not a {type(config).__name__}.")
     return fit_task(data, task, config or Config(), out)
 
 
@@ -77,7 +76,7 @@ def fit_task(
     data: Data, task: Task, config: Config, out: PathLike | None, started: float | None = None
 ) -> Forecaster:
     """`fit`, with its settings as a `Task`. `minutes` counts from `started`, a monotonic time."""
-    started = started or time.monotonic()
+    started, config = started or time.monotonic(), _plain(config)
     folder = None if out is None else RunFolder(out)
     manifest = folder.earlier_run(task, config) if folder else None
     trainer = Trainer(data, task, config)
@@ -87,9 +86,8 @@ def fit_task(
     console.print(summarise(trainer))
     if manifest is None:
         budget = _budget(trainer, started, with_results=folder is not None)
-        seen = Seen.of(record, trainer.parts)
         manifest = Manifest(
-            FORMAT_VERSION, record.title, checksum, task, config, budget, record.schema, seen
+            FORMAT_VERSION, record.title, checksum, task, config, budget, record.schema
         )
     model = _train(trainer, manifest, folder)
     if folder:
@@ -141,6 +139,17 @@ def _budget(trainer: Trainer, started: float, with_results: bool) -> Budget:
         deadline=started + 60 * task.minutes - with_results * _RESULTS_SECONDS,
         scored_afterwards=with_results * _RESULTS_VALIDATIONS * len(parts.test.windows),
     )
+
+
+def _plain(config: Config) -> Config:
+    """The settings as they will read back from the run folder: no lists, and no NumPy numbers."""
+    if not isinstance(config, Config):
+        raise InputError(f"config must be a stacjax.Config, not a {type(config).__name__}.")
+    try:
+        text = msgspec.json.encode(config, enc_hook=lambda value: np.asarray(value).tolist())
+        return msgspec.json.decode(text, type=Config)
+    except msgspec.ValidationError as error:
+        raise InputError(f"A setting has the wrong type. {error}.") from error
 
 
 def _split_part(part: object) -> float | str:

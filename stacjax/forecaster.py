@@ -11,7 +11,8 @@ from stacjax.config import Config, Task
 from stacjax.data.reading import read_record
 from stacjax.data.record import Record
 from stacjax.data.schema import Schema
-from stacjax.data.sources import Data
+from stacjax.data.seen import Seen
+from stacjax.data.sources import FORECAST_MARK, Data
 from stacjax.data.statistics import Statistics
 from stacjax.errors import InputError, require_at_least
 from stacjax.evaluation.baselines import baseline_forecasts
@@ -25,9 +26,6 @@ from stacjax.training.devices import compute_dtype
 
 Histories = Float[np.ndarray, "batch history rows cols channels"]
 Phases = Float[np.ndarray, "batch frames 2"]
-
-FORECAST_MARK = "forecast by stacjax"
-"""The `history` attribute of every forecast."""
 
 
 def build_network(task: Task, config: Config, schema: Schema) -> STAC:
@@ -53,6 +51,7 @@ class Forecaster:
         self.network = build_network(manifest.task, manifest.config, manifest.schema)
         self.params, self.stencil = saved["params"], saved["stencil"]
         self.statistics = Statistics.from_tree(saved["statistics"])
+        self._seen = Seen(**saved["seen"])
         self._apply = jax.jit(self.network.apply, static_argnums=2)
 
     def forecast(self, data: Data, horizon: int | None = None) -> xr.Dataset:
@@ -73,6 +72,7 @@ class Forecaster:
         )
         for note in record.notes:
             console.print(note)
+        self.statistics.require_similar(record)
         return record
 
     def forecast_record(self, record: Record, horizon: int | None = None) -> xr.Dataset:
@@ -99,7 +99,7 @@ class Forecaster:
 
     def unseen_windows(self, record: Record) -> Int[np.ndarray, " windows"]:
         """The windows that forecast no frame used in fitting. Prints how many frames those were."""
-        task, seen = self.manifest.task, self.manifest.seen.within(record)
+        task, seen = self.manifest.task, self._seen.within(record, self.statistics)
         windows = record.windows(task.history, task.horizon, ~seen)
         if not len(windows):
             raise InputError(
@@ -118,7 +118,9 @@ class Forecaster:
         scores = score_windows(
             self.predict_all, record, windows, task.history, task.horizon, self.statistics
         )
-        return scores.assign_attrs(frames_left_out=int(self.manifest.seen.within(record).sum()))
+        return scores.assign_attrs(
+            frames_left_out=int(self._seen.within(record, self.statistics).sum())
+        )
 
     def predict_all(self, history: Histories, phases: Phases) -> dict[str, Frames]:
         """STAC's forecast and the baselines', as arrays in the data's units."""
@@ -148,4 +150,10 @@ class Forecaster:
 def load(run: PathLike) -> Forecaster:
     """The best model in a run folder. The training data is not needed."""
     folder = RunFolder(run)
-    return Forecaster(folder.read_manifest(), folder.checkpoints.load("model"), folder.read_log())
+    model = Forecaster(folder.read_manifest(), folder.checkpoints.load("model"), folder.read_log())
+    if not (folder.path / "report.html").exists():
+        step, steps = folder.checkpoints.latest_step(), model.manifest.budget.steps
+        console.print(
+            f"{run} is unfinished, at step {step} of {steps}: using its best weights so far."
+        )
+    return model

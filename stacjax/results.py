@@ -10,13 +10,13 @@ import xarray as xr
 from jaxtyping import Int
 
 from stacjax.data.record import Record
-from stacjax.data.sources import open_store
+from stacjax.data.sources import FORECAST_MARK, open_store
 from stacjax.data.timeaxis import Times
 from stacjax.errors import InputError
-from stacjax.evaluation.report import Example, write_report
+from stacjax.evaluation.report import Example, is_report, write_report
 from stacjax.evaluation.scores import rmse_table, to_frame, write_csv
 from stacjax.files import write_netcdf
-from stacjax.forecaster import FORECAST_MARK, Forecaster, load
+from stacjax.forecaster import Forecaster, load
 from stacjax.run_folder import RunFolder
 from stacjax.terminal import console
 
@@ -59,6 +59,9 @@ def evaluate_run(run: Path, data: Sequence[str], out: Path | None) -> None:
         return
     if out and (out / "config.json").exists():
         raise InputError(f"{out} is a run folder, with scores of its own. Choose another --out.")
+    taken = out and any((out / name).exists() for name in ("scores.csv", "report.html"))
+    if out and taken and not is_report(out / "report.html"):
+        raise InputError(f"{out} has a report.html or scores.csv of its own. Choose another --out.")
     model = load(run)
     record = model.read(data)
     windows = model.unseen_windows(record)
@@ -70,10 +73,10 @@ def evaluate_run(run: Path, data: Sequence[str], out: Path | None) -> None:
 
 def require_replaceable(path: Path) -> None:
     """Refuse to write a forecast over anything but an earlier forecast, such as the input."""
-    if path.suffix.lower() == ".zarr" or path.is_dir():
-        raise InputError(
-            f"A forecast is a NetCDF file. Give --out a name like forecast.nc, not {path}."
-        )
+    if path.suffix.lower() not in (".nc", ".nc4") or path.is_dir():
+        raise InputError(f"A forecast is a NetCDF file. Name it like forecast.nc, not {path}.")
+    if path.name == "forecast.nc" and (path.parent / "checkpoints").exists():
+        raise InputError(f"{path} is the run's own forecast. Choose another --out.")
     if path.exists():
         with suppress(InputError), open_store(str(path)) as existing:
             if existing.attrs.get("history") == FORECAST_MARK:

@@ -8,7 +8,6 @@ import msgspec
 
 from stacjax.config import Config, Task
 from stacjax.data.schema import Schema
-from stacjax.data.splits import Seen
 from stacjax.errors import InputError
 from stacjax.files import PathLike, replacing
 from stacjax.training.budget import Budget
@@ -30,7 +29,6 @@ class Manifest:
     config: Config
     budget: Budget
     schema: Schema
-    seen: Seen
 
 
 class RunFolder:

@@ -9,6 +9,7 @@ from jaxtyping import Float, PyTree
 from stacjax.config import Config, Task
 from stacjax.data.reading import read_record
 from stacjax.data.scaling import Scaler
+from stacjax.data.seen import Seen
 from stacjax.data.sources import Data
 from stacjax.data.splits import split_record
 from stacjax.data.statistics import Statistics
@@ -84,7 +85,16 @@ class Trainer:
         """Every array that a `Forecaster` needs."""
         linear = self.corpus.linear | {"trust": np.array(TRUSTS[best.option], np.float32)}
         params = self.stepper.unflatten(best.weights)["model"] | {"linear": linear}
-        return {"params": params, "statistics": self.statistics.to_tree(), "stencil": self.baseline}
+        return {
+            "params": params,
+            "statistics": self.statistics.to_tree(),
+            "stencil": self.baseline,
+            "seen": self._seen._asdict(),
+        }
+
+    @cached_property
+    def _seen(self) -> Seen:
+        return Seen.of(self.record, self.parts, self.statistics)
 
     @cached_property
     def _anomalies(self) -> np.ndarray:

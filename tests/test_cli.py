@@ -23,6 +23,7 @@ def files(waves, tmp_path, monkeypatch):
         ("train timeless.nc", "timeless.nc has no time axis"),
         ("train short.nc", "short.nc has 12 frames"),
         ("train air.nc --every often", "not a frequency"),
+        ("train air.nc --every 0D", "not a frequency"),
         ("train air.nc --every 6h", "step of 1 day"),
         ("train air.nc --horizon 0", "horizon is 0"),
         ("train air.nc --steps 5 --minutes 1", "only one"),
@@ -34,10 +35,10 @@ def files(waves, tmp_path, monkeypatch):
 )
 def test_bad_input_gets_one_message_and_writes_nothing(files, command, message):
     with pytest.raises(SystemExit) as stop:
-        main([*command.split(), "--out", "out"])
+        main([*command.split(), "--out", "out.nc"])
     assert message in stop.value.code
     assert "\n" not in stop.value.code
-    assert not (files / "out").exists()
+    assert not (files / "out.nc").exists()
 
 
 def test_an_error_exits_non_zero_without_a_traceback(python, tmp_path):
@@ -71,6 +72,11 @@ def test_train_forecast_and_evaluate(files, capsys):
     assert (files / "again/scores.csv").read_text() == (files / "run/scores.csv").read_text()
     with pytest.raises(SystemExit, match="is a run folder"):
         main(["evaluate", "run", "air.nc", "--out", "run"])
+    with pytest.raises(SystemExit, match="run's own forecast"):
+        main(["forecast", "run", "air.nc", "--out", "run/forecast.nc"])
+    (files / "report.html").write_text("mine")
+    with pytest.raises(SystemExit, match="of its own"):
+        main(["evaluate", "run", "air.nc", "--out", "."])
     capsys.readouterr()
     main(["evaluate", "run"])
     assert "persistence" in capsys.readouterr().out

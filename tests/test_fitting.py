@@ -89,7 +89,9 @@ def test_awkward_variables(waves, settings, tmp_path, capsys):
     data = xr.Dataset(
         {"<b>": sea, "=1+1": rain, "c": constant, "u": base, "hills": base[0].drop_vars("time")}
     )
-    options = stacjax.DataConfig(inputs=("u",), static=("hills",), bounds={"<b>": (None, 283.0)})
+    options = stacjax.DataConfig(
+        inputs=["u"], static=("hills",), bounds={"<b>": (-np.inf, np.float32(283))}
+    )
     config = replace(settings["config"], data=options)
     model = stacjax.fit(
         data, out=tmp_path, **settings | {"config": config, "steps": None, "minutes": 0.001}

@@ -12,6 +12,7 @@ from stacjax.errors import InputError
 
 ENSEMBLE_NAMES = {"number", "member", "member_id", "realization", "ensemble", "ens"}
 _TRAJECTORY_NAMES = ENSEMBLE_NAMES | {"trajectory", "clip", "sample", "run", "event", "simulation"}
+_TRAJECTORY_NAMES |= {"traj", "sim", "case", "video", "episode", "batch"}
 _TIME_NAMES = ("time", "valid_time", "t", "frame", "step")
 
 
@@ -42,7 +43,10 @@ def times_of(array: xr.DataArray, dim: str, source: str) -> Times:
         raise InputError(f"{source} has no frames: its time axis, {dim}, is empty.")
     times = Times(values)
     if not (times.dated or values.dtype.kind in "mfiu") or not np.isfinite(times.numbers).all():
-        raise InputError(f"The time axis {dim} of {source} must hold only dates or only numbers.")
+        raise InputError(
+            f"The time axis {dim} of {source} must hold only dates or only numbers, "
+            "with no time zone."
+        )
     return times
 
 
@@ -60,12 +64,24 @@ def grid_of(array: xr.DataArray, time: str | None) -> Grid | None:
     lon = _geographic(array, free, {"lon", "long", "longitude"}, "east")
     rows, cols = lat or _named(free, {"y"}), lon or _named(free, {"x"})
     dims = (rows, cols) if rows and cols else (free[-2], free[-1])
+    if empty := [dim for dim in dims if not array.sizes[dim]]:
+        raise InputError(
+            f"{array.name} has no cells along {empty[0]}. Was it sliced the wrong way?"
+        )
     centres = [
         array[d].values.astype(float) if array[d].dtype.kind in "fiu" else np.arange(array.sizes[d])
         for d in dims
     ]
     spherical = bool(lat and lon and lat in array.coords and np.abs(centres[0]).max() <= 90.001)
-    return Grid(dims, tuple(centres[0].tolist()), tuple(centres[1].tolist()), spherical)
+    maps = [c for n, c in sorted(array.coords.items()) if set(c.dims) == set(dims) and _is_place(n)]
+    bare = not set(dims) <= set(array.coords)
+    corners = tuple(round(float(c.values.flat[i]), 4) for c in maps if bare for i in (0, -1))
+    corners = corners if np.isfinite(corners).all() else ()
+    return Grid(dims, tuple(centres[0].tolist()), tuple(centres[1].tolist()), spherical, corners)
+
+
+def _is_place(name: Hashable) -> bool:
+    return "lat" in str(name).lower() or "lon" in str(name).lower()
 
 
 def _is_dated(variable: xr.Variable) -> bool:

@@ -25,7 +25,10 @@ class Catalogue:
                     for name in mappings
                 }
                 dataset = dataset.assign_coords(fixed)
+            edges = {variable.attrs.get("bounds") for variable in dataset.variables.values()}
             for name, array in dataset.data_vars.items():
+                if name in edges or str(name).endswith(("_bnds", "_bounds")):
+                    continue
                 own_time = time if time in array.dims else None
                 if grid := grid_of(array, own_time):
                     piece = Piece(source.name, array, own_time, grid, coarsen_to)

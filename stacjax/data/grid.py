@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float, Int
 
+from stacjax.errors import InputError
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -14,6 +16,8 @@ class Grid:
     rows: tuple[float, ...]
     cols: tuple[float, ...]
     spherical: bool
+    corners: tuple[float, ...] = ()
+    """For bare axes under 2-D coordinates, latitude and longitude in the first and last cells."""
 
     def __str__(self) -> str:
         spans = (
@@ -45,6 +49,25 @@ class Grid:
         area = np.abs(np.outer(np.diff(self._extent(rows)), np.diff(cols)))
         return (area / area.mean()).astype(np.float32)
 
+    def ordered(self) -> "Grid":
+        """The same cells, with neighbours side by side.
+
+        A region cut across 0 degrees from a grid of 0 to 360 has its two halves swapped.
+        """
+        rows, cols = np.array(self.rows), np.array(self.cols)
+        if not _monotonic(rows):
+            rows = np.sort(rows)
+        if self.spherical and len(cols) > 2:
+            eastward = cols[np.argsort(cols % 360)]
+            gaps = np.diff(eastward % 360, append=eastward[0] % 360 + 360)
+            steps = np.diff(np.unwrap(cols, period=360))
+            crosses_widest_gap = np.abs(steps).sum() > 360.1 - gaps.max() + np.median(gaps)
+            if crosses_widest_gap or steps.min() < 0 < steps.max():
+                cols = np.roll(eastward, -1 - gaps.argmax())
+        elif not _monotonic(cols):
+            cols = np.sort(cols)
+        return replace(self, rows=tuple(rows.tolist()), cols=tuple(cols.tolist()))
+
     def order_like(self, other: "Grid") -> tuple[Int[np.ndarray, " _"], ...] | None:
         """The row and column indices that put this grid in `other`'s order; None if it differs."""
         if self.shape != other.shape:
@@ -58,6 +81,8 @@ class Grid:
         shape = min(shape[0], self.shape[0]), min(shape[1], self.shape[1])
         if shape == self.shape:
             return self
+        if self.ordered() != self:
+            raise InputError(f"The cells of the grid {self} are out of order. Sort them first.")
         rows, cols = (
             tuple(np.linspace(edges[0], edges[-1], 2 * count + 1)[1::2].tolist())
             for edges, count in zip(self.edges(), shape, strict=True)
@@ -77,6 +102,10 @@ class Grid:
 
     def _extent(self, row_edges: np.ndarray) -> np.ndarray:
         return np.sin(np.radians(row_edges)) if self.spherical else row_edges
+
+
+def _monotonic(values: np.ndarray) -> bool:
+    return bool((np.diff(values) > 0).all() or (np.diff(values) < 0).all())
 
 
 def _edges(centres: np.ndarray) -> np.ndarray:

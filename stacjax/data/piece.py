@@ -1,7 +1,7 @@
 """One variable of one file, mapped to and from the channels-last layout that models see."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -19,6 +19,7 @@ Block = Float[np.ndarray, "trajectories time rows cols channels"]
 
 # Attributes that describe the input's values or storage, and would be false of a forecast.
 _STALE = re.compile(r"actual_range|valid_(range|min|max)|bounds|GRIB_.*|(least_sig|precision).*")
+_VERTICAL = re.compile("lev|depth|height|isobaric|pressure|altitude")
 _SPELLINGS = {
     "K": r"(deg(rees?)?)?(k|kelvins?)",
     "degC": r"(deg(rees?)?|°)?(c|celsius)",
@@ -67,7 +68,12 @@ class Piece:
             for labels in [self.array[dim].values]
         }
         units = str(self.array.attrs.get("units", ""))
-        return Variable(str(self.array.name), units, levels, forecast)
+        taken_at = {
+            str(name): float(f"{coord.item():g}")
+            for name, coord in self.array.coords.items()
+            if coord.ndim == 0 and coord.dtype.kind in "fiu" and _VERTICAL.search(str(name).lower())
+        }
+        return Variable(str(self.array.name), units, levels, forecast, taken_at)
 
     def aligned(self, variable: Variable, grid: Grid) -> "Alignment":
         """How this piece maps to the expected variable and grid; raises if it cannot."""
@@ -82,9 +88,17 @@ class Piece:
                 f"{where} has levels {own.levels or 'none'}, but {variable.levels or 'none'} are "
                 "expected. Select the same ones."
             )
+        for name, level in own.taken_at.items():
+            if (expected := variable.taken_at.get(name, level)) != level:
+                raise InputError(f"{where} is at {name} {level:g}, but {expected:g} is expected.")
         ours = self.grid
+        if ours.corners and grid.corners and not np.allclose(ours.corners, grid.corners, atol=1e-3):
+            raise InputError(
+                f"{where} has its corners at {ours.corners}, but {grid.corners} are expected. "
+                "Give the same region, in the same order."
+            )
         if ours.dims == grid.dims[::-1]:
-            ours = Grid(grid.dims, ours.cols, ours.rows, ours.spherical)
+            ours = replace(ours, dims=grid.dims, rows=ours.cols, cols=ours.rows)
         order = ours.order_like(grid)
         if order is None:
             raise InputError(

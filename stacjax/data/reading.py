@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +33,6 @@ class Timeline(NamedTuple):
     frame_of: Int[np.ndarray, " stored"]
     """Negative for an instant that is not read."""
     frames: Times
-    least: float
-    """The instants that a frame needs."""
 
 
 def read_record(
@@ -62,14 +61,14 @@ def read_record(
             names = catalogue.choose([*outputs, *config.inputs], ())
             expected = tuple(catalogue.changing[n][0].describe(n in outputs) for n in names)
         first = catalogue.changing[expected[0].name][0]
-        grid = like.grid if like else first.grid
+        grid = like.grid if like else first.grid.ordered()
         aligned = {
             v.name: [piece.aligned(v, grid) for piece in catalogue.changing[v.name]]
             for v in expected
         }
         pieces = [alignment.piece for each in aligned.values() for alignment in each]
         timeline, notes = _timeline(pieces, every)
-        step = _step(timeline.frames, catalogue.name, like)
+        step = _step(timeline.frames, first, catalogue.name, like)
         if last and (skipped := len(timeline.frames) - last) > 0:
             frames = Times(timeline.frames.values[skipped:])
             timeline = timeline._replace(frame_of=timeline.frame_of - skipped, frames=frames)
@@ -103,20 +102,19 @@ def _timeline(pieces: list[Piece], every: str | None) -> tuple[Timeline, list[st
     first = pieces[0]
     for piece in pieces:
         kinds = [(p.times.calendar, p.times.values.dtype.kind == "O") for p in (first, piece)]
-        members = [(bool(p.trajectory), p.trajectories) for p in (first, piece)]
+        members = [p.trajectory and p.array[p.trajectory].values.tolist() for p in (first, piece)]
         if kinds[0] != kinds[1] or members[0] != members[1]:
             raise InputError(
                 f"{first.array.name} in {first.source} and {piece.array.name} in {piece.source} "
-                "differ in their calendar or their number of members. Use them separately."
+                "differ in their calendar or their members. Make them alike first."
             )
     joined = np.concatenate([piece.times.values for piece in pieces])
     stored = Times(joined[np.unique(Times(joined).numbers, return_index=True)[1]])
     if every is None:
-        return Timeline(stored, np.arange(len(stored)), stored, 1), []
+        return Timeline(stored, np.arange(len(stored)), stored), []
     periods, period_of = stored.bins(every)
     counts = np.bincount(period_of)
-    least = _COMPLETE_SHARE * np.quantile(counts, 0.5, method="higher")
-    complete = counts >= least
+    complete = counts >= _least(counts)
     frame_of = np.where(complete, np.cumsum(complete) - 1, -1)[period_of]
     notes = []
     if not complete.all():
@@ -124,15 +122,23 @@ def _timeline(pieces: list[Piece], every: str | None) -> tuple[Timeline, list[st
             f"Left out {np.sum(~complete)} period(s) of {every} that the data covers only in part, "
             f"the first being {periods.label(int(complete.argmin()))}."
         )
-    return Timeline(stored, frame_of, Times(periods.values[complete]), least), notes
+    return Timeline(stored, frame_of, Times(periods.values[complete])), notes
 
 
-def _step(frames: Times, name: str, like: Schema | None) -> Step:
+def _least(counts: np.ndarray) -> float:
+    """The instants that a frame needs, given how many each frame has."""
+    some = counts[counts > 0]
+    return _COMPLETE_SHARE * float(np.quantile(some, 0.5, method="higher")) if some.size else 1
+
+
+def _step(frames: Times, first: Piece, name: str, like: Schema | None) -> Step:
     if len(frames) == 1:
         if like is None:
             raise InputError(f"{name} has a single frame. Training needs a series: give more data.")
         return like.step
     step = frames.step()
+    if step.unit == "plain":
+        step = replace(step, plain_unit=str(first.array[first.time].attrs.get("units", "")))
     if like and not step.matches(like.step):
         raise InputError(
             f"{name} has a step of {step}, but the model was trained on a step of {like.step}. "
@@ -186,7 +192,7 @@ def _fill(out: Block, alignments: list[Alignment], timeline: Timeline) -> None:
                 change = np.where(known, values - out[:, frame], 0)
                 out[:, frame] += change / np.maximum(cell_counts[:, frame], 1)
     out[cell_counts == 0] = np.nan
-    out[frame_counts < timeline.least] = np.nan
+    out[frame_counts < _least(frame_counts)] = np.nan
 
 
 def _check_repeat(earlier: Alignment, index: int, piece: Piece, values: np.ndarray) -> None:
@@ -196,7 +202,8 @@ def _check_repeat(earlier: Alignment, index: int, piece: Piece, values: np.ndarr
     if not np.allclose(before, values, rtol=1e-6, atol=slack, equal_nan=True):
         raise InputError(
             f"{earlier.piece.source} and {piece.source} hold different values of "
-            f"{piece.array.name} for {earlier.piece.times.label(index)}. Keep only one of them."
+            f"{piece.array.name} for {earlier.piece.times.label(index)}. Keep only one of them, "
+            "or join separate runs along a dimension named trajectory."
         )
 
 

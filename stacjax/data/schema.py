@@ -17,6 +17,8 @@ class Variable:
     levels: dict[str, tuple[str, ...]]
     forecast: bool
     """False for a variable that is only an input."""
+    taken_at: dict[str, float]
+    """The single level that it was selected at, if its coordinates say."""
 
     @property
     def channels(self) -> int:

@@ -10,9 +10,13 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from stacjax.errors import InputError
+from stacjax.terminal import console
 
 Item = xr.Dataset | xr.DataArray | str | os.PathLike[str]
 Data = Item | Sequence[Item]
+
+FORECAST_MARK = "forecast by stacjax"
+"""The `history` attribute of every forecast."""
 
 _SUFFIXES = {".nc", ".nc4", ".cdf", ".netcdf", ".zarr"}
 
@@ -28,12 +32,14 @@ class Source(NamedTuple):
 def open_sources(data: Data) -> Iterator[list[Source]]:
     """Open xarray objects, files, folders of files, globs and Zarr URLs; close them afterwards."""
     with ExitStack() as stack:
-        sources = []
+        sources: list[Source] = []
         for item in data if isinstance(data, list | tuple) else [data]:
             if isinstance(item, xr.DataArray):
                 item = item.to_dataset(name="field" if item.name is None else item.name)
             if isinstance(item, xr.Dataset):
-                sources.append(Source("the dataset", item))
+                sources.append(
+                    Source(f"dataset {len(sources) + 1}" if sources else "the dataset", item)
+                )
             elif isinstance(item, str | os.PathLike):
                 for path in _expand(os.fspath(item)):
                     sources.append(Source(Path(path).name, stack.enter_context(open_store(path))))
@@ -44,7 +50,13 @@ def open_sources(data: Data) -> Iterator[list[Source]]:
                 )
         if not sources:
             raise InputError("No data was given. Name a NetCDF file or a Zarr store.")
-        yield sources
+        # A forecast saved beside the observations would otherwise be read as more of them.
+        observed = [s for s in sources if s.dataset.attrs.get("history") != FORECAST_MARK]
+        if 0 < len(observed) < len(sources):
+            console.print(
+                f"Leaving out {len(sources) - len(observed)} file(s) of stacjax forecasts."
+            )
+        yield observed or sources
 
 
 def _expand(pattern: str) -> list[str]:

@@ -1,7 +1,5 @@
-"""Which frames train, validate and test, and which of them a model has seen."""
+"""Which frames train, validate and test."""
 
-import zlib
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -106,38 +104,3 @@ def _by_lists(trajectories: int, lists: Split) -> np.ndarray:
                 )
             part_of[int(number)] = part
     return part_of
-
-
-@dataclass(frozen=True)
-class Seen:
-    """The frames that a model was fitted on, so that scores can leave them out.
-
-    Dates identify a frame in any file. Without them, or where other trajectories over the same
-    dates were held out, only its values can.
-    """
-
-    span: tuple[float, float] | None
-    checksums: tuple[int, ...]
-
-    @classmethod
-    def of(cls, record: Record, parts: Parts) -> "Seen":
-        fitted = parts.train.frames | parts.validation.frames
-        if record.times.dated and fitted.any(1).all():
-            times = record.times.numbers[fitted.any(0)]
-            return cls((float(times[0]), float(times[-1])), ())
-        return cls(None, tuple(checksums(record)[fitted].tolist()))
-
-    def within(self, record: Record) -> Frames:
-        if self.span is None:
-            # Blank frames are alike in any data, so they do not count as recognised.
-            values = record.values
-            varied = (np.fmax.reduce(values, (2, 3)) > np.fmin.reduce(values, (2, 3))).any(-1)
-            return varied & np.isin(checksums(record), self.checksums)
-        times = record.times.numbers
-        return record.usable & (self.span[0] <= times) & (times <= self.span[1])
-
-
-def checksums(record: Record) -> Int[np.ndarray, "trajectories time"]:
-    """A number for each frame that changes with its values."""
-    sums = [zlib.crc32(frame.astype(np.float32).tobytes()) for frame in record.frames]
-    return np.reshape(sums, record.usable.shape)

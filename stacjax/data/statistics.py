@@ -30,15 +30,33 @@ class Statistics(NamedTuple):
         cls, record: Record, training: Bool[np.ndarray, "trajectories time"], config: DataConfig
     ) -> "Statistics":
         frames, chosen = record.frames, np.flatnonzero(training)
-        normal = scaler = fit_scaler(frames, record.phases, chosen)
+        # Mid-month stamps fall at noon or at midnight, which is no sample of the daily cycle.
+        phases = record.phases * [record.schema.step.unit != "months", 1]
+        normal = scaler = fit_scaler(frames, phases, chosen)
         if not (config.cell_means and config.cycles):
-            scaler = fit_scaler(frames, record.phases, chosen, config.cell_means, config.cycles)
+            scaler = fit_scaler(frames, phases, chosen, config.cell_means, config.cycles)
         low = np.fmin.reduce(np.fmin.reduce(frames, (1, 2))[chosen]).astype(float)
         high = np.fmax.reduce(np.fmax.reduce(frames, (1, 2))[chosen]).astype(float)
         mean = scaler.coefficients[0]
         static = _standardised(np.concatenate([mean, np.isnan(mean), record.static], -1))
         span = np.where(high > low, high - low, 1.0)
         return cls(scaler, normal, low, span, _bounds(record, low, high, config), static)
+
+    def require_similar(self, record: Record) -> None:
+        """Refuse values wholly outside the training range by more than its width.
+
+        That is what other units look like when the file's label is absent or out of date.
+        """
+        low, high = (pick.reduce(record.frames, (0, 1, 2)) for pick in (np.fmin, np.fmax))
+        far = (high < self.low - self.span) | (low > self.low + 2 * self.span)
+        if far.any():
+            at = int(far.argmax())
+            name = [n for variable in record.schema.variables for n in variable.channel_names()][at]
+            raise InputError(
+                f"{name} in {record.name} runs from {low[at]:.5g} to {high[at]:.5g}, but the model "
+                f"was trained on {self.low[at]:.5g} to {self.low[at] + self.span[at]:.5g}. "
+                "Convert its units, or train on data like it."
+            )
 
     def to_tree(self) -> dict:
         """As nested dicts of arrays, for a checkpoint."""

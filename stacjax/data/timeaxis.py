@@ -1,5 +1,6 @@
 """Time axes: their step, their gaps and their continuation, in any calendar or none."""
 
+import re
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -23,21 +24,26 @@ class Step:
 
     size: float
     unit: Literal["seconds", "months", "plain"]
+    plain_unit: str = ""
+    """What the file calls its bare numbers, if anything."""
 
     def __str__(self) -> str:
         count, name = self.in_words()
-        return f"{count:g} {name.removesuffix('s') if count == 1 else name}"
+        return f"{count:g} {name.removesuffix('s') if count == 1 and not self.plain_unit else name}"
 
     def in_words(self) -> tuple[float, str]:
         """The step in its most natural unit, such as (6, "hours")."""
         if self.unit != "seconds":
-            return self.size, "time units" if self.unit == "plain" else self.unit
+            return self.size, (
+                self.plain_unit or "time units"
+            ) if self.unit == "plain" else self.unit
         units = (DAY, "days"), (3600, "hours"), (60, "minutes")
         length, name = next((u for u in units if self.size % u[0] == 0), (1, "seconds"))
         return self.size / length, name
 
     def matches(self, other: "Step") -> bool:
-        return self.unit == other.unit and abs(self.size / other.size - 1) < 0.01
+        named = {re.sub("(?<=..)s$", "", step.plain_unit.lower()) for step in (self, other)} - {""}
+        return self.unit == other.unit and len(named) < 2 and abs(self.size / other.size - 1) < 0.01
 
     def lead_times(self, count: int, dim: str) -> xr.Variable:
         """The first `count` leads: durations where the step is fixed, and numbers otherwise."""
@@ -73,6 +79,12 @@ class Times:
         if self.dated:
             return np.asarray(cftime.date2num(self.values, "seconds since 1970-01-01"), float)
         return self.values.astype(float)
+
+    def stamps(self) -> Float[np.ndarray, " time"]:
+        """Increasing numbers that are equal for the same date in any calendar."""
+        if not self.dated:
+            return self.numbers
+        return (31 * self._months() + self.as_array().dt.day.values) * DAY + self.numbers % DAY
 
     def phases(self) -> Float[np.ndarray, "time 2"]:
         """How far each instant is through its day and its year, from 0 to 1."""
@@ -138,7 +150,7 @@ class Times:
             raise InputError("--every needs dates, but the time axis has none. Leave it out.")
         try:
             groups = self.as_array().resample(time=every).groups
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, ZeroDivisionError) as error:
             raise InputError(
                 f"--every {every} is not a frequency. Write it like 6h, 1D or 1MS (monthly)."
             ) from error
@@ -159,7 +171,7 @@ class Times:
 
     def _months(self) -> np.ndarray:
         dates = self.as_array().dt
-        return 12 * dates.year.values + dates.month.values
+        return 12 * dates.year.values.astype(int) + dates.month.values
 
     def _following_months(self, months: int, count: int) -> "Times":
         numpy_dates = self.values.dtype.kind == "M"
@@ -174,4 +186,9 @@ class Times:
         lengths = np.asarray(starts.days_in_month)
         days = lengths if last.day == lengths[0] else np.minimum(last.day, lengths)
         dates = [start.replace(day=int(day)) for start, day in zip(starts, days, strict=True)]
+        recent = self.as_array().dt
+        into_month = recent.day.values - 1 + self.phases()[:, 0]
+        if np.allclose(into_month, recent.days_in_month.values / 2):  # CMIP stamps the midpoint.
+            firsts = (start.replace(hour=0) for start in starts)
+            dates = [d + timedelta(int(n) / 2) for d, n in zip(firsts, lengths, strict=True)]
         return Times(np.array(dates[1:], self.values.dtype))

@@ -1,5 +1,6 @@
 """The report: one self-contained page."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import xarray as xr
 from jaxtyping import Float
 
 from stacjax.data.record import Record
-from stacjax.data.timeaxis import Step, Times
+from stacjax.data.timeaxis import Times
 from stacjax.evaluation import figures
 from stacjax.evaluation.metrics import METRICS
 from stacjax.files import replacing
@@ -56,10 +57,15 @@ def write_report(
         temporary.write_text(page, encoding="utf-8")
 
 
+def is_report(path: Path) -> bool:
+    """Whether `write_report` wrote this file."""
+    return path.is_file() and b'<meta name="generator" content="stacjax">' in path.read_bytes()
+
+
 def _section(record: Record, scores: xr.Dataset, example: Example, channel: int) -> dict:
     step, grid, own = record.schema.step, record.schema.grid, scores.isel(variable=channel)
     units = str(own["units"].item())
-    leads = [str(Step(step.size * n, step.unit)) for n in range(1, own.sizes["lead_time"] + 1)]
+    leads = [str(replace(step, size=step.size * n)) for n in range(1, own.sizes["lead_time"] + 1)]
     overall = own.mean("lead_time").assign(rmse=own["mse"].mean("lead_time") ** 0.5)
     section = {
         "name": own["variable"].item(),

@@ -4,6 +4,7 @@ import xarray as xr
 
 from stacjax import DataConfig, InputError
 from stacjax.data.reading import read_record
+from stacjax.data.sources import FORECAST_MARK
 
 
 def assert_same(record, dataset, **tolerance):
@@ -112,6 +113,8 @@ def test_coarsening_to_the_papers_grid_conserves_the_area_mean(waves):
         (lambda d: d["t2m"].values, "Cannot read a ndarray"),
         (lambda d: [d, d.isel(lon=slice(6))], "has the grid 7 x 6"),
         (lambda d: [d, d.convert_calendar("noleap")], "calendar"),
+        (lambda d: [d.expand_dims(number=n) for n in ([0, 1], [1, 0])], "members"),
+        (lambda d: d.sel(lat=slice(50, 30)), "no cells along lat"),
     ],
 )
 def test_unusable_data_is_refused_with_its_cause(waves, spoil, message):
@@ -134,3 +137,51 @@ def test_variables_from_files_that_differ_are_labelled_on_one_grid(waves):
     record = read_record([data.assign_coords(height=2), wind])
     labelled = record.label(record.values, record.times).drop_vars("lead_time")
     xr.testing.assert_equal(labelled, data.assign(u=data["t2m"]))
+
+
+def test_a_region_cut_across_zero_is_joined_up_and_labelled_as_it_came(waves):
+    data = waves(4, cols=36)
+    data = data.where((data["lon"] <= 20) | (data["lon"] >= 330), drop=True)
+    record = read_record(data)
+    assert record.schema.grid.cols == (330, 340, 350, 0, 10, 20)
+    assert np.ptp(record.schema.grid.area(), axis=1).max() < 1e-6
+    xr.testing.assert_equal(record.label(record.values, record.times).drop_vars("lead_time"), data)
+
+
+def test_cell_bounds_and_saved_forecasts_are_not_data(waves, tmp_path):
+    data = waves(6)
+    edges = xr.DataArray(np.zeros((6, 7, 2)), dims=("time", "lat", "bnds"))
+    data.assign(lat_bnds=edges).to_netcdf(tmp_path / "observed.nc")
+    waves(3, start="2020-01-07").assign_attrs(history=FORECAST_MARK).to_netcdf(tmp_path / "f.nc")
+    record = read_record(tmp_path)
+    assert record.values.shape == (1, 6, 7, 12, 1)
+
+
+def test_variables_at_different_steps_average_to_one(waves):
+    hourly = waves(72, freq="1h")
+    sparse = hourly.rename(t2m="u").isel(time=slice(None, None, 6))
+    assert read_record([hourly, sparse], every="1D").usable.tolist() == [[True] * 3]
+
+
+def bare(data, shift):
+    lat, lon = (axis.variable for axis in xr.broadcast(data["lat"], data["lon"]))
+    data = data.assign_coords(nav_lat=lat + shift, nav_lon=lon).drop_vars(["lat", "lon"])
+    return data.rename(lat="y", lon="x")
+
+
+@pytest.mark.parametrize(
+    ("version", "message"),
+    [
+        (lambda d, n: d.assign_coords(level=[500, 850][n]), "level 850, but 500"),
+        (
+            lambda d, n: d.assign_coords(time=("time", range(4), {"units": ["s", "h"][n]})),
+            "1 h.* 1 s",
+        ),
+        (bare, "corners"),
+    ],
+)
+def test_data_of_the_same_shape_but_another_meaning_is_refused(waves, version, message):
+    schema = read_record(version(waves(4), 0)).schema
+    assert read_record(version(waves(4), 0), like=schema).schema == schema
+    with pytest.raises(InputError, match=message):
+        read_record(version(waves(4), 1), like=schema)

@@ -4,13 +4,13 @@ import xarray as xr
 
 from stacjax import InputError
 from stacjax.data.reading import read_record
-from stacjax.data.splits import Seen, split_record
+from stacjax.data.splits import split_record
 
 SHARES = (0.7, 0.1, 0.2)
 
 
-def clips(seed=0):
-    values = np.random.default_rng(seed).random((6, 53, 4, 4))
+def clips():
+    values = np.random.default_rng(0).random((6, 53, 4, 4))
     return read_record(xr.DataArray(values, dims=("clip", "time", "y", "x")))
 
 
@@ -60,9 +60,3 @@ def test_ensemble_members_share_their_weather_so_they_split_by_time(waves):
 def test_a_split_that_makes_no_sense_is_refused(waves, split):
     with pytest.raises(InputError, match="Cannot split"):
         split_record(read_record(waves()), split, 2, 2)
-
-
-def test_undated_frames_are_recognised_by_their_values():
-    seen = Seen.of(clips(), split_record(clips(), SHARES, 10, 10))
-    assert seen.within(clips()).all(1).tolist() == [True] * 5 + [False]
-    assert not seen.within(clips(seed=1)).any()

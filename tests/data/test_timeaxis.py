@@ -12,6 +12,10 @@ def dates(start, freq, calendar=None):
     return pd.date_range(start, periods=14, freq=freq).values
 
 
+def midpoints(starts):
+    return starts[:-1] + np.diff(starts) / 2
+
+
 @pytest.mark.parametrize(
     ("values", "step"),
     [
@@ -19,6 +23,8 @@ def dates(start, freq, calendar=None):
         (dates("2019-06-01", "MS"), "1 month"),
         (dates("2019-04-30", "ME"), "1 month"),
         (dates("2019-06-01", "MS") + np.timedelta64(14, "D"), "1 month"),
+        (midpoints(dates("2019-06-01", "MS")), "1 month"),
+        (midpoints(dates("2019-06-01", "MS", "noleap")), "1 month"),
         (dates("2001-01-01", "YS"), "12 months"),
         (dates("2001-01-01", "30D"), "30 days"),
         (dates("2020-02-18", "1D", "noleap"), "1 day"),
@@ -33,7 +39,7 @@ def test_step_is_recognised_and_continued_in_the_axis_own_calendar(values, step)
     known = Times(values[:9])
     assert str(known.step()) == step
     assert known.ticks(known.step()).tolist() == list(range(9))
-    np.testing.assert_array_equal(known.following(known.step(), 5).values, values[9:])
+    np.testing.assert_array_equal(known.following(known.step(), len(values) - 9).values, values[9:])
 
 
 def test_float32_rounding_is_not_an_uneven_step():

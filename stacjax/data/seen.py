@@ -1,0 +1,73 @@
+"""Recognising the frames that a model was fitted on, in any file, so that scores leave them out."""
+
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from stacjax.data.record import Record
+from stacjax.data.splits import Frames, Parts
+from stacjax.data.statistics import Statistics
+
+_SKETCH_SIZE = 6
+_SKETCH_TOLERANCE = 1e-3  # Of the data's range: far above 16-bit packing.
+
+
+class Seen(NamedTuple):
+    """One row for each fitted frame.
+
+    A date identifies a frame, unless other trajectories over the same dates were held out.
+    Otherwise it takes the same time and nearly the same values, or exactly the same values.
+    """
+
+    by_date: Bool[np.ndarray, ""]
+    stamps: Float[np.ndarray, " fitted"]
+    joined: Bool[np.ndarray, " fitted"]
+    """Whether the next time step was fitted too."""
+    sketches: Float[np.ndarray, "fitted sketch"]
+    checksums: Int[np.ndarray, " fitted"]
+    """-1 where a held-out frame is the same, as in blank or periodic data."""
+
+    @classmethod
+    def of(cls, record: Record, parts: Parts, statistics: Statistics) -> "Seen":
+        fitted = parts.train.frames | parts.validation.frames
+        time, trajectory = np.nonzero(fitted.T)
+        sums = checksums(record)
+        own = sums[trajectory, time]
+        return cls(
+            by_date=np.array(record.times.dated and fitted.any(1).all()),
+            stamps=record.times.stamps()[time],
+            joined=np.append(np.diff(record.ticks[time]) <= 1, False),
+            sketches=_sketches(record, statistics)[trajectory, time],
+            checksums=np.where(np.isin(own, sums[~fitted]), -1, own),
+        )
+
+    def within(self, record: Record, statistics: Statistics) -> Frames:
+        stamps = record.times.stamps()
+        first, end = (np.searchsorted(self.stamps, stamps, side) for side in ("left", "right"))
+        if self.by_date and record.times.dated:
+            return record.usable & ((first < end) | self.joined[end - 1])
+        seen, sketches = np.isin(checksums(record), self.checksums), _sketches(record, statistics)
+        for time in np.flatnonzero(first < end):
+            apart = np.abs(sketches[:, time, None] - self.sketches[first[time] : end[time]])
+            seen[:, time] |= (apart.max(-1) < _SKETCH_TOLERANCE).any(-1)
+        return seen
+
+
+def checksums(record: Record) -> Int[np.ndarray, "trajectories time"]:
+    """A number for each frame that changes with its values."""
+    sums = [zlib.crc32(frame.astype(np.float32).tobytes()) for frame in record.frames]
+    return np.reshape(sums, record.usable.shape)
+
+
+def _sketches(record: Record, statistics: Statistics) -> Float[np.ndarray, "trajectories time _"]:
+    """Each frame's products with a few fixed, noise-like patterns of about unit length."""
+    size = record.frames[0].size
+    angles: np.ndarray = np.arange(1, _SKETCH_SIZE + 1)[:, None] * np.arange(size) ** 2
+    patterns: np.ndarray = np.cos(angles) / size**0.5
+    sketches = np.empty((len(record.frames), _SKETCH_SIZE))
+    for sketch, frame in zip(sketches, record.frames, strict=True):
+        scaled: np.ndarray = (frame - statistics.low) / statistics.span
+        sketch[:] = patterns @ np.nan_to_num(scaled).ravel()
+    return sketches.reshape(*record.usable.shape, -1)
