@@ -3,7 +3,7 @@
     python -m experiments.rollout_speed
 
 The paper's ERA5 size (batch 6, 180 x 360) over ten segments, with the whole loss and the optimiser,
-on random data. About 4 minutes on two CPU cores; docs/performance.md has the figures.
+on random data. About 3 minutes on two CPU cores; docs/performance.md has the figures.
 """
 
 import time
