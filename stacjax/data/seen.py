@@ -45,13 +45,18 @@ class Seen(NamedTuple):
 
     def within(self, record: Record, statistics: Statistics) -> Frames:
         stamps = record.times.stamps()
-        first, end = (np.searchsorted(self.stamps, stamps, side) for side in ("left", "right"))
+        first: np.ndarray = self.stamps.searchsorted(stamps, "left")
+        end: np.ndarray = self.stamps.searchsorted(stamps, "right")
+        same_time: np.ndarray = first < end
         if self.by_date and record.times.dated:
-            return record.usable & ((first < end) | self.joined[end - 1])
-        seen, sketches = np.isin(checksums(record), self.checksums), _sketches(record, statistics)
-        for time in np.flatnonzero(first < end):
-            apart = np.abs(sketches[:, time, None] - self.sketches[first[time] : end[time]])
-            seen[:, time] |= (apart.max(-1) < _SKETCH_TOLERANCE).any(-1)
+            between: np.ndarray = self.joined[end - 1]
+            return record.usable & (same_time | between)
+        seen: np.ndarray = np.isin(checksums(record), self.checksums)
+        sketches = _sketches(record, statistics)
+        for time in same_time.nonzero()[0].tolist():
+            apart: np.ndarray = sketches[:, time, None] - self.sketches[first[time] : end[time]]
+            alike: np.ndarray = abs(apart) < _SKETCH_TOLERANCE
+            seen[:, time] |= alike.all(-1).any(-1)
         return seen
 
 
