@@ -26,12 +26,14 @@ class Train:
     """The run folder. The same command resumes it."""
     task: Annotated[Task, _UNPREFIXED] = field(default_factory=Task)
     config: Annotated[Config, _UNPREFIXED] = field(default_factory=Config)
+    profile: bool = False
+    """Also write a JAX trace of a few training steps, in the run folder's profile/."""
 
     def run(self) -> None:
         started = time.monotonic()
         from stacjax.fitting import fit_task
 
-        fit_task(self.data, self.task, self.config, self.out, started)
+        fit_task(self.data, self.task, self.config, self.out, self.profile, started)
 
 
 @dataclass(frozen=True)
@@ -85,11 +87,13 @@ class Demo:
     """The run folder."""
     steps: int | None = None
     """Optimiser steps, in place of the default number."""
+    profile: bool = False
+    """Also write a JAX trace of a few training steps, in the run folder's profile/."""
 
     def run(self) -> None:
         from stacjax.demonstration import demo
 
-        demo(self.out, self.steps)
+        demo(self.out, self.steps, profile=self.profile)
 
 
 def run_command(command: Callable[[], object]) -> None:

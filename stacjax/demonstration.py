@@ -17,6 +17,7 @@ def demo(
     minutes: float | None = None,
     seed: int = 0,
     config: Config | None = None,
+    profile: bool = False,
 ) -> Forecaster:
     """Simulate the planet, forecast 10 days from 5, and leave the data beside the run."""
     config = config or Config()
@@ -25,7 +26,9 @@ def demo(
     planet = simulate_planet(rows=rows, cols=cols)
     if steps is None and minutes is None and config.training.epochs is None:
         steps = DEMO_STEPS
-    model = fit(planet, steps=steps, minutes=minutes, seed=seed, out=out, config=config)
+    model = fit(
+        planet, steps=steps, minutes=minutes, seed=seed, out=out, config=config, profile=profile
+    )
     write_netcdf(planet, Path(out).expanduser() / "simulated_planet.nc")
     console.print(
         "These scores are for a simulated planet. For real ERA5, run this in the repository:\n"

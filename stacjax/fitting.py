@@ -10,7 +10,6 @@ import numpy as np
 from stacjax.config import Config, Task
 from stacjax.data.pipeline import shuffled_batches
 from stacjax.data.record import Record
-from stacjax.data.seen import checksums
 from stacjax.data.sources import Data
 from stacjax.errors import InputError
 from stacjax.files import PathLike
@@ -23,6 +22,7 @@ from stacjax.terminal import console
 from stacjax.trainer import Trainer
 from stacjax.training.budget import Budget, default_budget, timed_budget, validation_sample
 from stacjax.training.loop import Row, Snapshot, train
+from stacjax.training.profiling import trace_steps
 
 # What scoring and the report cost: compiling and drawing, then so many validations a test window.
 _RESULTS_SECONDS, _RESULTS_VALIDATIONS = 8.0, 3.0
@@ -40,6 +40,7 @@ def fit(
     seed: int = 0,
     out: PathLike | None = None,
     config: Config | None = None,
+    profile: bool = False,
 ) -> Forecaster:
     """Train STAC on gridded data, and keep the weights that validate best.
 
@@ -57,6 +58,7 @@ def fit(
         seed: Seed of all randomness.
         out: A folder for checkpoints, scores, a forecast and a report. The same call resumes it.
         config: Every other setting.
+        profile: Also write a JAX trace of a few training steps, in `out`/profile.
     """
     names = [variables] if isinstance(variables, str) else variables
     task = Task(
@@ -69,15 +71,22 @@ def fit(
         minutes=None if minutes is None else float(minutes),
         seed=int(seed),
     )
-    return fit_task(data, task, config or Config(), out)
+    return fit_task(data, task, config or Config(), out, profile)
 
 
 def fit_task(
-    data: Data, task: Task, config: Config, out: PathLike | None, started: float | None = None
+    data: Data,
+    task: Task,
+    config: Config,
+    out: PathLike | None,
+    profile: bool = False,
+    started: float | None = None,
 ) -> Forecaster:
     """`fit`, with its settings as a `Task`. `minutes` counts from `started`, a monotonic time."""
     started, config = started or time.monotonic(), _plain(config)
     folder = None if out is None else RunFolder(out)
+    if profile and not folder:
+        raise InputError("profile writes its trace in the run folder. Give out too.")
     manifest = folder.earlier_run(task, config) if folder else None
     trainer = Trainer(data, task, config)
     record, checksum = trainer.record, _checksum(trainer.record)
@@ -90,6 +99,10 @@ def fit_task(
             FORMAT_VERSION, record.title, checksum, task, config, budget, record.schema
         )
     model = _train(trainer, manifest, folder)
+    if folder and profile:
+        windows, trace = trainer.parts.train.windows, folder.path / "profile"
+        trace_steps(trainer.stepper, windows, manifest.budget.steps, trace)
+        console.print(f"Wrote a trace for Perfetto or XProf in {trace}")
     if folder:
         write_results(model, record, trainer.parts.test.windows, folder.path, with_forecast=True)
     return model
@@ -164,5 +177,5 @@ def _split_part(part: object) -> float | str:
 
 
 def _checksum(record: Record) -> int:
-    arrays = checksums(record), record.times.numbers, record.static
+    arrays = record.checksums, record.times.numbers, record.static
     return zlib.crc32(b"".join(array.tobytes() for array in arrays))

@@ -1,8 +1,5 @@
 """A trained model: forecast, evaluate and load."""
 
-from functools import cached_property
-
-import jax
 import numpy as np
 import xarray as xr
 from jaxtyping import Float, Int, PyTree
@@ -19,7 +16,9 @@ from stacjax.evaluation.baselines import baseline_forecasts
 from stacjax.evaluation.metrics import Frames
 from stacjax.evaluation.scores import score_windows
 from stacjax.files import PathLike
+from stacjax.predictor import Predictor
 from stacjax.run_folder import Manifest, RunFolder
+from stacjax.runtime import prepare_jax
 from stacjax.stac.model import STAC
 from stacjax.terminal import console
 from stacjax.training.devices import compute_dtype
@@ -52,7 +51,7 @@ class Forecaster:
         self.params, self.stencil = saved["params"], saved["stencil"]
         self.statistics = Statistics.from_tree(saved["statistics"])
         self._seen = Seen(**saved["seen"])
-        self._apply = jax.jit(self.network.apply, static_argnums=2)
+        self._predictor = Predictor(self.network, self.params, self.statistics.static)
 
     def forecast(self, data: Data, horizon: int | None = None) -> xr.Dataset:
         """The `horizon` frames that follow the last `history` frames of `data`."""
@@ -91,9 +90,7 @@ class Forecaster:
             )
         future = record.times.following(step, horizon or task.horizon)
         phases = np.concatenate([record.times.phases()[recent], future.phases()])
-        frames = [
-            self._predict(history[None], phases[None]) for history in record.values[:, recent]
-        ]
+        frames = [self.predict(history[None], phases[None]) for history in record.values[:, recent]]
         forecast = record.label(np.concatenate(frames), future)
         return forecast.assign_attrs(title=f"STAC forecast: {record.title}", history=FORECAST_MARK)
 
@@ -127,28 +124,21 @@ class Forecaster:
         statistics, wrap = self.statistics, self.manifest.schema.grid.is_global
         baselines = baseline_forecasts(history, phases, statistics.normal, self.stencil, wrap)
         bounded = {name: frames.clip(*statistics.bounds) for name, frames in baselines.items()}
-        return {"stac": self._predict(history, phases)} | bounded
+        return {"stac": self.predict(history, phases)} | bounded
 
-    @cached_property
-    def _variables(self) -> PyTree:
-        return jax.device_put({"params": self.params})
-
-    def _predict(self, history: Histories, phases: Phases) -> Frames:
-        scaler, known = self.statistics.scaler, history.shape[1]
-        anomalies = self._apply(
-            self._variables,
-            scaler.to_anomalies(history, phases[:, :known]),
-            phases.shape[1] - known,
-            clock=scaler.clock(phases).astype(np.float32),
-            static=self.statistics.static,
+    def predict(self, history: Histories, phases: Phases) -> Frames:
+        """STAC's forecast alone."""
+        statistics, known = self.statistics, history.shape[1]
+        anomalies = self._predictor(
+            statistics.scaler.to_anomalies(history, phases[:, :known]),
+            statistics.scaler.clock(phases).astype(np.float32),
         )
-        return scaler.to_values(np.asarray(anomalies), phases[:, known:]).clip(
-            *self.statistics.bounds
-        )
+        return statistics.scaler.to_values(anomalies, phases[:, known:]).clip(*statistics.bounds)
 
 
 def load(run: PathLike) -> Forecaster:
     """The best model in a run folder. The training data is not needed."""
+    prepare_jax()
     folder = RunFolder(run)
     model = Forecaster(folder.read_manifest(), folder.checkpoints.load("model"), folder.read_log())
     if not (folder.path / "report.html").exists():

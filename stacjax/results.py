@@ -88,7 +88,7 @@ def _example(model: Forecaster, record: Record, window: int) -> Example:
     task = model.manifest.task
     frames = window + np.arange(task.history + task.horizon)
     values, phases = record.frames[frames], record.phases[frames]
-    forecast = model.predict_all(values[None, : task.history], phases[None])["stac"][0]
+    forecast = model.predict(values[None, : task.history], phases[None])[0]
     times = Times(record.times.values[frames[task.history :] % len(record.times)])
     return Example(values[task.history :], forecast, times)
 

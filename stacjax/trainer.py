@@ -15,8 +15,9 @@ from stacjax.data.splits import split_record
 from stacjax.data.statistics import Statistics
 from stacjax.evaluation.linear import fit_stencil
 from stacjax.forecaster import build_network
+from stacjax.stac.corpus import Corpus
 from stacjax.stac.linear_path import calibrate
-from stacjax.stac.objective import TRUSTS, Corpus, StacObjective
+from stacjax.stac.objective import TRUSTS, StacObjective
 from stacjax.training.devices import Devices
 from stacjax.training.loop import Best
 from stacjax.training.step import Stepper
@@ -32,12 +33,17 @@ class Trainer:
     def __init__(
         self, data: Data, task: Task, config: Config, devices: Devices | None = None
     ) -> None:
-        self.task, self.config, self.devices = task, config, devices or Devices()
+        self.task, self.config = task, config
+        self.devices = devices or Devices.for_batch(config.training.batch)
         self.record = read_record(data, task.variables, task.every, config.data)
         self.parts = split_record(self.record, task.split, task.history, task.horizon)
         self.statistics = Statistics.fit(self.record, self.parts.train.frames, config.data)
         self.network = build_network(task, config, self.record.schema)
-        self.objective = StacObjective(self.network, config.loss, task.history)
+
+    @cached_property
+    def objective(self) -> StacObjective:
+        complete = not np.isnan(self._anomalies.min())
+        return StacObjective(self.network, self.config.loss, self.task.history, complete)
 
     @cached_property
     def stepper(self) -> Stepper:
@@ -65,12 +71,14 @@ class Trainer:
         # The unlabelled segment may run past the record's end, where the clock holds still.
         clock = np.pad(scaler.clock(self.record.phases), ((0, self.layout[1]), (0, 0)), "edge")
         arrays: dict[str, PyTree] = {
-            "anomalies": self._anomalies,
+            "anomalies": np.moveaxis(self._anomalies, -1, 1),
             "clock": clock,
             "static": statistics.static,
             "area": area if loss.area_weights else np.ones_like(area),
             "emphasis": spread**-2 if loss.balance_leads else np.ones_like(spread),
-            "climatology": np.nan_to_num(climatology / statistics.span)[..., outputs],
+            "climatology": np.moveaxis(
+                np.nan_to_num(climatology / statistics.span)[..., outputs], -1, 1
+            ),
             "scale": (scaler.scale / statistics.span)[outputs],
             "linear": linear,
         }

@@ -91,3 +91,29 @@ def trained(waves, settings, tmp_path_factory):
     """A model trained on `waves()`, and its run folder."""
     out = tmp_path_factory.mktemp("trained") / "run"
     return stacjax.fit(waves(), out=out, **settings), out
+
+
+@pytest.fixture(scope="session")
+def plain_convolution():
+    def convolve(x, kernel, wrap, repeat_edges):
+        rows, cols, reach = *x.shape[:2], len(kernel) // 2
+        out = np.zeros((rows, cols, kernel.shape[-1]))
+        for row, col, i, j in np.ndindex(rows, cols, *kernel.shape[:2]):
+            r, c = row + i - reach, (col + j - reach) % cols if wrap else col + j - reach
+            if repeat_edges or (0 <= r < rows and 0 <= c < cols):
+                out[row, col] += x[np.clip(r, 0, rows - 1), np.clip(c, 0, cols - 1)] @ kernel[i, j]
+        return out
+
+    return convolve
+
+
+@pytest.fixture
+def accelerator(monkeypatch):
+    """Call it with a platform's name, and functions traced from then on take that one's forms."""
+
+    def pretend(platform="gpu"):
+        monkeypatch.setattr(jax, "default_backend", lambda: platform)
+        jax.clear_caches()
+
+    yield pretend
+    jax.clear_caches()

@@ -59,7 +59,7 @@ def test_train_forecast_and_evaluate(files, capsys):
     sizes = "--model.width 12 --model.fourier-layers 1 --model.solver euler"
     main(f"train air.nc --out run {options} {sizes}".split())
     summary = capsys.readouterr().out.split("step ")[0]
-    for fact in ("t2m (K)", "7 x 12", "longitude wraps", "1 day", "57 windows", "4 x cpu"):
+    for fact in ("t2m (K)", "7 x 12", "longitude wraps", "1 day", "57 windows", "3 x cpu"):
         assert fact in summary
 
     for horizon in (2, 7):

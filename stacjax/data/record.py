@@ -1,5 +1,6 @@
 """The user's data in memory, as one array with its labels."""
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,6 +50,12 @@ class Record:
     def usable(self) -> Bool[np.ndarray, "trajectories time"]:
         """The frames in which every channel has a value somewhere."""
         return (~np.isnan(self.values)).any((2, 3)).all(-1)
+
+    @cached_property
+    def checksums(self) -> Int[np.ndarray, "trajectories time"]:
+        """A number for each frame that changes with its values."""
+        sums = [zlib.crc32(np.ascontiguousarray(frame, np.float32).data) for frame in self.frames]
+        return np.reshape(sums, self.values.shape[:2])
 
     @cached_property
     def phases(self) -> Float[np.ndarray, "frames 2"]:

@@ -1,6 +1,5 @@
 """Recognising the frames that a model was fitted on, in any file, so that scores leave them out."""
 
-import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +32,7 @@ class Seen(NamedTuple):
     def of(cls, record: Record, parts: Parts, statistics: Statistics) -> "Seen":
         fitted = parts.train.frames | parts.validation.frames
         time, trajectory = np.nonzero(fitted.T)
-        sums = checksums(record)
+        sums = record.checksums
         own = sums[trajectory, time]
         return cls(
             by_date=np.array(record.times.dated and fitted.any(1).all()),
@@ -49,21 +48,16 @@ class Seen(NamedTuple):
         end: np.ndarray = self.stamps.searchsorted(stamps, "right")
         same_time: np.ndarray = first < end
         if self.by_date and record.times.dated:
+            # Before the first fitted time this reads the last entry, which is False.
             between: np.ndarray = self.joined[end - 1]
             return record.usable & (same_time | between)
-        seen: np.ndarray = np.isin(checksums(record), self.checksums)
+        seen: np.ndarray = np.isin(record.checksums, self.checksums)
         sketches = _sketches(record, statistics)
         for time in same_time.nonzero()[0].tolist():
             apart: np.ndarray = sketches[:, time, None] - self.sketches[first[time] : end[time]]
             alike: np.ndarray = abs(apart) < _SKETCH_TOLERANCE
             seen[:, time] |= alike.all(-1).any(-1)
         return seen
-
-
-def checksums(record: Record) -> Int[np.ndarray, "trajectories time"]:
-    """A number for each frame that changes with its values."""
-    sums = [zlib.crc32(frame.astype(np.float32).tobytes()) for frame in record.frames]
-    return np.reshape(sums, record.usable.shape)
 
 
 def _sketches(record: Record, statistics: Statistics) -> Float[np.ndarray, "trajectories time _"]:

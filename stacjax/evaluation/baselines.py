@@ -1,13 +1,19 @@
 """The forecasts that every score stands beside."""
 
+from functools import partial
+
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from stacjax.data.scaling import Scaler
-from stacjax.layers.convolution import stencil_forecast
+from stacjax.layers.patches import as_frames, as_images
+from stacjax.layers.stencil import stencil_forecast
 
-_stencil_forecast = jax.jit(stencil_forecast, static_argnums=(2, 3))
+
+@partial(jax.jit, static_argnums=(2, 3))
+def _stencil_forecast(frames: Array, stencil: Array, wrap: bool, leads: int) -> Array:
+    return as_frames(stencil_forecast(as_images(frames), stencil, wrap, leads))
 
 
 def baseline_forecasts(

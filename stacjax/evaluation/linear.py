@@ -9,7 +9,8 @@ from einops import rearrange
 from jaxtyping import Array, Float, Int
 
 from stacjax.errors import InputError
-from stacjax.layers.convolution import STENCIL_SIZE, apply_stencil, neighbourhoods
+from stacjax.layers.convolution import neighbourhoods
+from stacjax.layers.stencil import STENCIL_SIZE, apply_stencil
 
 MOST_INPUTS = 256
 """The limit on history x channels. The normal equations grow with its square."""
@@ -63,7 +64,7 @@ def fit_stencil(
     # The ridge grows where there are so few rows that the weights could memorise them.
     ridge = np.clip((features / (len(windows) * area.size)) ** 2, _RIDGE, 1)
     direct = solve(ridge)
-    shape = (1, history, *np.minimum(area.shape, _PROBE_SIDE), channels)
+    shape = (1, history, channels, *np.minimum(area.shape, _PROBE_SIDE))
     noise = np.random.default_rng(0).normal(size=shape).astype(np.float32)
     ridge = max(ridge, _ONWARD_RIDGE)
     while _growth(noise, onward := solve(ridge), wrap) >= 1:

@@ -6,7 +6,7 @@ import numpy as np
 from einops import rearrange
 from jaxtyping import Array, Float
 
-from stacjax.layers.ssim import ssim_sums
+from stacjax.layers.ssim import ssim_sums, ssim_weights
 
 Frames = Float[np.ndarray, "batch leads rows cols channels"]
 PerChannel = Float[np.ndarray, " channels"]
@@ -73,5 +73,8 @@ def _sums(forecast: Array, truth: Array, normal: Array, area: Array) -> dict[str
     terms |= {"aa": a * a, "bb": b * b, "ab": a * b}
     weight = rearrange(area, "r c -> 1 1 1 r c")
     sums = {name: jnp.where(valid, weight * term, 0).sum((3, 4)) for name, term in terms.items()}
-    sums["ssim"], sums["ssim_weight"] = ssim_sums(forecast, truth, area, valid)
+    sums["ssim"], sums["ssim_weight"] = (
+        ssim_sums(forecast, truth, area, valid),
+        ssim_weights(area, valid),
+    )
     return sums

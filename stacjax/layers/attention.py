@@ -6,7 +6,10 @@ from einops import rearrange
 from flax import linen as nn
 from jaxtyping import Array, Bool, Float
 
+from stacjax.layers.backend import on_accelerator
+from stacjax.layers.blocked_attention import Mixed, Roles, attend_in_blocks
 from stacjax.layers.dense import Dense, Tokens
+from stacjax.layers.remat import kept
 
 
 class SelfAttention(nn.Module):
@@ -18,12 +21,15 @@ class SelfAttention(nn.Module):
     def __call__(self, x: Tokens) -> Tokens:
         _, rows, _, width = x.shape
         projected = Dense(3 * width, name="project")(x)
-        query, key, value = rearrange(
-            projected, "b r c (role h d) -> role b (r c) h d", role=3, h=self.heads
-        )
-        mixed = jax.nn.dot_product_attention(query, key, value)
+        tokens = rearrange(projected, "b r c (role h d) -> b (r c) role h d", role=3, h=self.heads)
+        mixed = attend_whole(tokens) if on_accelerator() else attend_in_blocks(tokens)
         merged = rearrange(mixed, "b (r c) h d -> b r c (h d)", r=rows)
         return Dense(width, gain=0.3, name="merge")(merged)
+
+
+def attend_whole(tokens: Roles) -> Mixed:
+    """All the scores at once, which suits an accelerator."""
+    return kept(jax.nn.dot_product_attention(*jnp.unstack(tokens, axis=2)))
 
 
 def read_slots(
@@ -36,8 +42,10 @@ def read_slots(
 
     With no slot filled the result is zero.
     """
-    per_slot = (-1,) + (1,) * query.ndim
-    scores = jnp.sum(query[None] * slots, -1, keepdims=True, dtype=jnp.float32)
-    scores = scores / query.shape[-1] ** 0.5 + bias.reshape(per_slot)
-    weights = jax.nn.softmax(scores, axis=0, where=filled.reshape(per_slot))
-    return jnp.sum(weights.astype(slots.dtype) * slots, axis=0)
+    # Slot by slot and in two axes, the sums are several times faster on CPU.
+    flat, each = query.reshape(-1, query.shape[-1]), slots.reshape(len(slots), -1, query.shape[-1])
+    scores = jnp.stack([jnp.sum(flat * slot, 1, dtype=jnp.float32) for slot in each])
+    scores = scores / query.shape[-1] ** 0.5 + bias[:, None]
+    weights = kept(jax.nn.softmax(kept(scores), axis=0, where=filled[:, None])).astype(slots.dtype)
+    parts = [weight[:, None] * slot for weight, slot in zip(weights, each, strict=True)]
+    return sum(parts[1:], parts[0]).reshape(query.shape)

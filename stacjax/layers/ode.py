@@ -1,31 +1,32 @@
-"""Fixed-step solvers for d(state)/dt = slope(state)."""
+"""Fixed-step solvers for d(state)/dt = slope(state), where the state is any tree of arrays."""
 
 from collections.abc import Callable
 
 import jax
-from jaxtyping import Array, Float
+from jaxtyping import Array, PyTree
 
-State = Float[Array, "*shape"]
+State = PyTree[Array]
 Slope = Callable[[State], State]
 
 
 def euler_step(slope: Slope, state: State, dt: float) -> State:
     """One first-order step."""
-    return state + dt * slope(state)
+    return _moved(state, dt, slope(state))
 
 
 def midpoint_step(slope: Slope, state: State, dt: float) -> State:
     """One second-order step."""
-    return state + dt * slope(state + dt / 2 * slope(state))
+    return _moved(state, dt, slope(euler_step(slope, state, dt / 2)))
 
 
 def rk4_step(slope: Slope, state: State, dt: float) -> State:
     """One step of the classical fourth-order Runge-Kutta method."""
     start = slope(state)
-    middle = slope(state + dt / 2 * start)
-    corrected = slope(state + dt / 2 * middle)
-    end = slope(state + dt * corrected)
-    return state + dt / 6 * (start + 2 * (middle + corrected) + end)
+    middle = slope(_moved(state, dt / 2, start))
+    corrected = slope(_moved(state, dt / 2, middle))
+    end = slope(_moved(state, dt, corrected))
+    total = jax.tree.map(lambda a, b, c, d: a + 2 * (b + c) + d, start, middle, corrected, end)
+    return _moved(state, dt / 6, total)
 
 
 SOLVERS = {"euler": euler_step, "midpoint": midpoint_step, "rk4": rk4_step}
@@ -34,6 +35,10 @@ SOLVERS = {"euler": euler_step, "midpoint": midpoint_step, "rk4": rk4_step}
 def integrate(slope: Slope, state: State, solver: str, steps: int, duration: float = 1.0) -> State:
     """The state after `duration`, reached in `steps` equal steps."""
     step = SOLVERS[solver]
-    return jax.lax.fori_loop(
-        0, steps, lambda _, now: step(slope, now, duration / steps), state, unroll=steps == 1
-    )
+    if steps == 1:
+        return step(slope, state, duration)
+    return jax.lax.fori_loop(0, steps, lambda _, now: step(slope, now, duration / steps), state)
+
+
+def _moved(state: State, dt: float, rate: State) -> State:
+    return jax.tree.map(lambda x, change: x + dt * change, state, rate)

@@ -7,10 +7,11 @@ in this layout from its first step to its last and is rearranged once.
 import math
 
 import jax.numpy as jnp
-from einops import rearrange
 from jaxtyping import Array, Float
 
-_FIELD = "b (n t) (r i1 i2 i3) (c j1 j2 j3) v"
+from stacjax.layers.backend import corner, padded, permute
+
+_FIELD = "b (n t) v (r i1 i2 i3) (c j1 j2 j3)"
 _PATCHES = "n b r c (i1 j1 i2 j2 i3 j3 t v)"
 _MOST_TOKENS = 320
 
@@ -32,19 +33,35 @@ def choose_patch(rows: int, cols: int, wrap: bool) -> int:
     return ideal
 
 
-def to_patches(
+def as_images(
     frames: Float[Array, "batch time rows cols channels"],
+) -> Float[Array, "batch time channels rows cols"]:
+    """Each channel as a plane of its own, the layout in which stencils and blurs are fast."""
+    return permute(frames, "b t r c v -> b t v r c")
+
+
+def as_frames(
+    images: Float[Array, "batch time channels rows cols"],
+) -> Float[Array, "batch time rows cols channels"]:
+    """Undo `as_images`."""
+    return permute(images, "b t v r c -> b t r c v")
+
+
+def grid_mask(rows: int, cols: int, patch: int, series: int) -> Float[Array, "1 _ _ values"]:
+    """1 at the values of a segment's patches that lie on the grid, and 0 in its padding."""
+    return to_patches(jnp.ones((1, 1, series, rows, cols)), patch, 1)[0]
+
+
+def to_patches(
+    images: Float[Array, "batch time channels rows cols"],
     patch: int,
     segment: int,
     fill: float = 0.0,
 ) -> Float[Array, "segments batch token_rows token_cols values"]:
     """Cut frames into segments of patches, padding the far end of time and space with `fill`."""
-    _, time, rows, cols, _ = frames.shape
-    padding = ((0, 0), (0, -time % segment), (0, -rows % patch), (0, -cols % patch), (0, 0))
-    pattern = f"{_FIELD} -> {_PATCHES}"
-    return rearrange(
-        jnp.pad(frames, padding, constant_values=fill), pattern, t=segment, **_axes(patch)
-    )
+    units = zip(images.shape, (1, segment, 1, patch, patch), strict=True)
+    images = padded(images, [length + -length % unit for length, unit in units], fill=fill)
+    return permute(images, f"{_FIELD} -> {_PATCHES}", t=segment, **_axes(patch))
 
 
 def from_patches(
@@ -52,10 +69,10 @@ def from_patches(
     patch: int,
     segment: int,
     shape: tuple[int, int, int],
-) -> Float[Array, "batch time rows cols channels"]:
+) -> Float[Array, "batch time channels rows cols"]:
     """Undo `to_patches`, cropping to `shape` = (time, rows, cols)."""
-    frames = rearrange(patches, f"{_PATCHES} -> {_FIELD}", t=segment, **_axes(patch))
-    return frames[:, : shape[0], : shape[1], : shape[2]]
+    images = permute(patches, f"{_PATCHES} -> {_FIELD}", t=segment, **_axes(patch))
+    return corner(images, (len(images), shape[0], images.shape[2], *shape[1:]))
 
 
 def _axes(patch: int) -> dict[str, int]:

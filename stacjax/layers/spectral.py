@@ -1,11 +1,15 @@
 """A learned filter on the 2-D spectrum of a token grid."""
 
+from functools import cache, partial
+
 import jax.numpy as jnp
 import numpy as np
 from einops import rearrange
 from jaxtyping import Array, Float
 
+from stacjax.layers.backend import with_transpose
 from stacjax.layers.dense import Tokens
+from stacjax.layers.remat import kept
 
 Gains = Float[Array, "2 rows modes width"]
 """Real and imaginary parts of one gain per frequency and channel; modes = cols // 2 + 1."""
@@ -29,32 +33,35 @@ def filter_by_fft(x: Tokens, gains: Gains) -> Tokens:
 
 def filter_by_matrices(x: Tokens, gains: Gains) -> Tokens:
     """The filter as four real matrix products, which run on matrix units in any precision."""
-    batch, rows, cols, _ = x.shape
-    along_cols, along_rows, back_rows, back_cols = (
-        jnp.asarray(matrix, x.dtype) for matrix in _transforms(rows, cols)
+    _, rows, cols, width = x.shape
+    along_cols, along_rows, back_rows, back_cols = _transforms(rows, cols)
+    half = _times(along_cols, rearrange(x, "b r c w -> (b r) c w"))
+    half = rearrange(half, "(b r) (part m) w -> b (r part) (m w)", r=rows, part=2)
+    real, imaginary = jnp.split(kept(_times(along_rows, half)), 2, axis=1)
+    a, b = rearrange(gains.astype(x.dtype), "part r m w -> part 1 r (m w)")
+    half = _times(
+        back_rows, jnp.concatenate([real * a - imaginary * b, real * b + imaginary * a], 1)
     )
-    half = along_cols @ rearrange(x, "b r c w -> c (r b w)")
-    spectrum = along_rows @ rearrange(half, "(m part) (r n) -> m (part r) n", part=2, r=rows)
-    real, imaginary = rearrange(spectrum, "m (part r) (b w) -> part m r b w", part=2, b=batch)
-    a, b = rearrange(gains.astype(x.dtype), "part r m w -> part m r 1 w")
-    filtered = jnp.stack([real * a - imaginary * b, real * b + imaginary * a], axis=1)
-    half = back_rows @ rearrange(filtered, "m part r b w -> m (part r) (b w)")
-    y = back_cols @ rearrange(half, "m (part r) n -> (m part) (r n)", part=2)
-    return rearrange(y, "c (r b w) -> b r c w", r=rows, b=batch)
+    half = rearrange(half, "b (r part) (m w) -> (b r) (part m) w", part=2, w=width)
+    return _times(back_cols, half).reshape(x.shape)
 
 
+def _times(matrix: np.ndarray, x: Float[Array, "count inputs rest"]) -> Array:
+    """`matrix @ x`, as a batched product, whose result needs no transpose."""
+
+    def product(matrix: np.ndarray, x: Array) -> Array:
+        return jnp.broadcast_to(jnp.asarray(matrix, x.dtype), (len(x), *matrix.shape)) @ x
+
+    return with_transpose(partial(product, matrix), partial(product, matrix.T), x)
+
+
+@cache
 def _transforms(rows: int, cols: int) -> tuple[np.ndarray, ...]:
     """The four 1-D transforms as real matrices, read off NumPy's FFT of the unit vectors."""
-    modes = cols // 2 + 1
     forward = np.fft.rfft(np.eye(cols), axis=0)
-    back = [np.fft.irfft(unit * np.eye(modes), cols, axis=0) for unit in (1, 1j)]
+    back = [np.fft.irfft(unit * np.eye(cols // 2 + 1), cols, axis=0) for unit in (1, 1j)]
     dft = np.fft.fft(np.eye(rows))
-    real_dft = np.block([[dft.real, -dft.imag], [dft.imag, dft.real]])
-    # One copy per mode makes these batched products, whose result needs no transpose.
-    per_mode = np.broadcast_to(real_dft, (modes, 2 * rows, 2 * rows))
-    return (
-        rearrange([forward.real, forward.imag], "part m c -> (m part) c"),
-        per_mode,
-        per_mode.swapaxes(1, 2) / rows,
-        rearrange(back, "part c m -> c (m part)"),
-    )
+    parts = np.array([[dft.real, -dft.imag], [dft.imag, dft.real]])
+    along_rows = rearrange(parts, "out part k r -> (out k) (r part)")
+    along_cols = np.concatenate([forward.real, forward.imag])
+    return along_cols, along_rows, along_rows.T / rows, np.concatenate(back, axis=1)

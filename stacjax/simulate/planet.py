@@ -18,6 +18,8 @@ from einops import reduce
 from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, Float
 
+from stacjax.runtime import prepare_jax
+
 _STEPS_A_DAY, _SPIN_UP_DAYS, _LEAST_ROWS = 4, 60, 64
 _JET_SPEED = 0.35
 _EDDY_SPEED = 0.07
@@ -27,6 +29,7 @@ _ZONAL_WAVES, _MERIDIONAL_WAVES = np.arange(2, 8), np.arange(2, 6)
 
 def simulate_planet(days: int = 2190, rows: int = 32, cols: int = 64, seed: int = 0) -> xr.Dataset:
     """Daily means of `simulated_temperature` on a global grid, from 1 January 2001."""
+    prepare_jax()  # A fit may follow, and by then JAX would have fixed its devices.
     rng = np.random.default_rng(seed)
     finer = -(-_LEAST_ROWS // rows)
     lat, lon = _centres(rows * finer, cols * finer)

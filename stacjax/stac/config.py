@@ -36,6 +36,8 @@ class ModelConfig:
     """Use the cache propagator."""
     linear_path: bool = True
     """Forecast the departure from a least-squares stencil."""
+    remat: bool = False
+    """Compute each rollout step again for its gradient, in less memory and more time."""
     unroll: int = 1
     """Rollout steps compiled in a row. More compiles slower and may run faster."""
 

@@ -1,12 +1,12 @@
 """The decoder from tokens to cells."""
 
-import jax.numpy as jnp
 from einops import rearrange
 from flax import linen as nn
 from jaxtyping import Array, Float
 
 from stacjax.layers.dense import Dense, Tokens
 from stacjax.layers.patches import strides
+from stacjax.layers.remat import kept_tanh
 
 
 class Decoder(nn.Module):
@@ -26,9 +26,9 @@ class Decoder(nn.Module):
         # Wide enough for what a cell must still emit, but never wider than the model.
         coarse = min(width, 2 * second * third * self.channels)
         fine = min(width, 3 * third * self.channels)
-        x = jnp.tanh(Dense(first * coarse, gain=0.5, name="first")(tokens))
+        x = kept_tanh(Dense(first * coarse, gain=0.5, name="first")(tokens))
         x = rearrange(x, "b r c (cells w) -> b r c cells w", w=coarse)
-        x = jnp.tanh(Dense(second * fine, name="second")(x))
+        x = kept_tanh(Dense(second * fine, name="second")(x))
         x = rearrange(x, "b r c cells (finer w) -> b r c (cells finer) w", w=fine)
         x = Dense(third * self.channels, gain=0.0, name="third")(x)
         return rearrange(x, "b r c cells values -> b r c (cells values)")

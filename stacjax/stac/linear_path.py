@@ -9,7 +9,8 @@ from einops import rearrange
 from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
-from stacjax.layers.convolution import STENCIL_SIZE, stencil_forecast
+from stacjax.layers.patches import as_frames, as_images
+from stacjax.layers.stencil import STENCIL_SIZE, stencil_forecast
 
 # Both are in units of the anomalies' standard deviation, and keep rounding from being magnified.
 _LEAST_SPREAD = 0.02
@@ -45,11 +46,11 @@ class LinearPath(nn.Module):
         self.trust = self.param("trust", nn.initializers.ones, ())
 
     def __call__(
-        self, frames: Float[Array, "batch history rows cols channels"], leads: int
-    ) -> Float[Array, "batch leads rows cols channels"]:
+        self, images: Float[Array, "batch history channels rows cols"], leads: int
+    ) -> Float[Array, "batch leads channels rows cols"]:
         if not self.enabled:
-            return jnp.zeros((len(frames), leads, *frames.shape[2:]), frames.dtype)
-        return stencil_forecast(frames, jnp.asarray(self.stencil), self.wrap, leads)
+            return jnp.zeros((len(images), leads, *images.shape[2:]), images.dtype)
+        return stencil_forecast(images, jnp.asarray(self.stencil), self.wrap, leads)
 
     def spread_at(self, leads: Int[Array, " leads"]) -> Float[Array, "leads channels"]:
         """The spread at leads counted from 0, or at the nearest that has one."""
@@ -82,7 +83,7 @@ def _moments(
     leads = max(segment, truth.shape[1])
     guess = jnp.zeros((len(known), leads, *known.shape[2:]))
     if stencil is not None:
-        guess = stencil_forecast(known, stencil, wrap, leads)
+        guess = as_frames(stencil_forecast(as_images(known), stencil, wrap, leads))
     squares = jnp.nanmean((guess[:, : truth.shape[1]] - truth) ** 2, (0, 2, 3))
     last = known[:, np.arange(history - segment, history).clip(0)]
     pairs = rearrange(jnp.concatenate([last, guess[:, :segment]], 1), "b t r c v -> (b r c) (t v)")

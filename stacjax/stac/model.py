@@ -9,11 +9,19 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from stacjax.layers.dense import Dense, uniform
-from stacjax.layers.patches import choose_patch, from_patches, to_patches
-from stacjax.stac.cell import Cell, Cue
+from stacjax.layers.patches import (
+    as_frames,
+    as_images,
+    choose_patch,
+    from_patches,
+    grid_mask,
+    to_patches,
+)
+from stacjax.stac.cell import Cell, Teacher
 from stacjax.stac.config import ModelConfig
 from stacjax.stac.linear_path import LinearPath
-from stacjax.stac.propagator import empty_memory
+
+_TOKENS_AT_ONCE, _VALUES_AT_ONCE = 400, 2**21
 
 
 class STAC(nn.Module):
@@ -37,7 +45,13 @@ class STAC(nn.Module):
         # At least two steps, so that the cache has something to read.
         return patch, self.config.segment or min(history, math.ceil(self.horizon / 2))
 
-    @nn.compact
+    @nn.nowrap
+    def cpu_batch(self, history: int, rows: int, cols: int, channels: int) -> int:
+        """The examples that a core takes at once: enough for full products, few enough to cache."""
+        patch, _ = self.layout(history, rows, cols)
+        values = (history + self.horizon) * channels
+        return max(1, min(_TOKENS_AT_ONCE * patch**2, _VALUES_AT_ONCE // values) // (rows * cols))
+
     def __call__(
         self,
         history: Float[Array, "batch history grid_rows grid_cols channels"],
@@ -59,8 +73,23 @@ class STAC(nn.Module):
             mixup: For teacher forcing, the share of `truth` in what each forecast segment passes
                 to the next step.
         """
-        leads = leads or self.horizon
-        _, known, rows, cols, channels = history.shape
+        shape = (leads or self.horizon, *history.shape[2:4])
+        truth = None if truth is None else as_images(truth)
+        patches = self.rollout(as_images(history), shape[0], clock, static, truth, mixup)
+        return as_frames(from_patches(patches, *self.layout(*history.shape[1:4]), shape))
+
+    @nn.compact
+    def rollout(
+        self,
+        history: Array,
+        leads: int,
+        clock: Array | None = None,
+        static: Array | None = None,
+        truth: Array | None = None,
+        mixup: Array | None = None,
+    ) -> Float[Array, "segments batch token_rows token_cols values"]:
+        """The same forecast, from the layout of `as_images` to that of `to_patches`."""
+        _, known, channels, rows, cols = history.shape
         patch, segment = self.layout(known, rows, cols)
         history = jnp.where(jnp.isnan(history), 0, history)
         linear = LinearPath(
@@ -72,62 +101,41 @@ class STAC(nn.Module):
             self.config.linear_path,
             name="linear",
         )
-        guess = to_patches(linear(history, math.ceil(leads / segment) * segment), patch, segment)
-
-        # The history's segments run through the same scan to fill the cache, fully teacher-forced.
+        guess = linear(history, math.ceil(leads / segment) * segment)
         earlier = ((0, 0), (-known % segment, 0), (0, 0), (0, 0), (0, 0))
-        past = to_patches(jnp.pad(history, earlier), patch, segment)
-        first, warm_up = past[0], past[1:]
-        start = -len(warm_up) * segment
-        spread = linear.spread_at(jnp.arange(start, len(guess) * segment))
+        past = jnp.pad(history, earlier)
+        first = to_patches(past[:, :segment], patch, segment)[0]
+        guesses = to_patches(jnp.concatenate([past[:, segment:], guess], 1), patch, segment)
+        start = segment - past.shape[1]
+        spread = linear.spread_at(jnp.arange(start, guess.shape[1]))
+
+        context = self._place(first.shape[1:3], static, patch)[None]
         if clock is not None:
             starts = clock[:, known + start : known + leads : segment].astype(self.dtype)
-            clock = rearrange(
-                Dense(self.config.width, 0.5, name="clock")(starts), "b n w -> n b 1 1 w"
-            )
-        if truth is not None:
-            truth = to_patches(truth, patch, segment, fill=jnp.nan)
-        cues = Cue(
-            jnp.concatenate([warm_up, guess]),
-            rearrange(spread, "(n t) v -> n 1 1 1 (t v)", t=segment),
-            clock,
-            *_teaching(warm_up, len(guess), truth, mixup),
+            time = Dense(self.config.width, 0.5, name="clock")(starts)
+            context = context + rearrange(time, "b n w -> n b 1 1 w")
+        teacher = None
+        if truth is not None and mixup is not None:
+            truth = to_patches(truth, patch, segment, fill=jnp.nan)[: mixup.shape[1]]
+            teacher = Teacher(truth, mixup.T[: len(truth)])
+        trust = jnp.asarray(linear.trust)
+        if rows % patch or cols % patch:
+            trust = trust * grid_mask(rows, cols, patch, segment * channels)
+        return Cell(self.config, patch, self.wrap, -start // segment, name="cell")(
+            first,
+            guesses,
+            rearrange(spread, "(n t) v -> n (t v)", t=segment),
+            context,
+            jnp.asarray(linear.whitening),
+            trust,
+            teacher,
         )
 
-        place = self._place(first.shape[:3], static, patch)
-        carry = first, empty_memory(self.config.cache_slots, place.shape, self.dtype)
-        cell = nn.scan(
-            Cell,
-            variable_broadcast="params",
-            split_rngs={"params": False},
-            in_axes=(0, nn.broadcast, nn.broadcast),
-            unroll=self.config.unroll,
-            check_constancy_invariants=self.is_initializing(),
-        )(self.config, patch, self.wrap, name="cell")
-        _, corrections = cell(carry, cues, place, jnp.asarray(linear.whitening))
-        forecast = guess + linear.trust * corrections[len(warm_up) :]
-        return from_patches(forecast, patch, segment, (leads, rows, cols))
-
-    def _place(self, shape: tuple[int, ...], static: Array | None, patch: int) -> Array:
+    def _place(self, tokens: tuple[int, ...], static: Array | None, patch: int) -> Array:
         """What each token knows of where it is."""
         width = self.config.width
-        place = self.param("position", uniform(0.1), (1, *shape[1:], width)).astype(self.dtype)
-        if static is not None:
-            patches = to_patches(static[None, None], patch, 1)[0].astype(self.dtype)
-            place = place + Dense(width, gain=0.5, name="static")(patches)
-        return jnp.broadcast_to(place, (*shape, width))
-
-
-def _teaching(
-    warm_up: Array, steps: int, truth: Array | None, mixup: Array | None
-) -> tuple[Array | None, Array | None]:
-    """For every step of the scan, the known segment and its share in the next input."""
-    teachers, shares = [warm_up], [jnp.ones(warm_up.shape[:2])]
-    if truth is not None and mixup is not None:
-        teachers.append(truth[:steps])
-        shares.append(mixup.T[: min(steps, len(truth))])
-    teacher, share = jnp.concatenate(teachers), jnp.concatenate(shares)
-    if not len(teacher):
-        return None, None
-    free = [(0, len(warm_up) + steps - len(teacher))] + 4 * [(0, 0)]
-    return jnp.pad(teacher, free), jnp.pad(rearrange(share, "n b -> n b 1 1 1"), free)
+        place = self.param("position", uniform(0.1), (1, *tokens, width)).astype(self.dtype)
+        if static is None:
+            return place
+        patches = to_patches(as_images(static[None, None]), patch, 1)[0].astype(self.dtype)
+        return place + Dense(width, gain=0.5, name="static")(patches)

@@ -1,11 +1,12 @@
 """The frequency-enhanced spatial module."""
 
-import jax.numpy as jnp
+import jax
 from flax import linen as nn
 
 from stacjax.layers.attention import SelfAttention
-from stacjax.layers.dense import Dense, Tokens, rms_norm
-from stacjax.layers.spectral import spectral_filter
+from stacjax.layers.dense import Affine, Dense, Tokens, rms_norm
+from stacjax.layers.remat import kept, kept_tanh
+from stacjax.layers.spectral import Gains, spectral_filter
 
 
 class FourierLayer(nn.Module):
@@ -18,10 +19,14 @@ class FourierLayer(nn.Module):
     def __call__(self, x: Tokens) -> Tokens:
         _, rows, cols, width = x.shape
         gains = self.param("gains", nn.initializers.zeros, (2, rows, cols // 2 + 1, width))
-        x = x + spectral_filter(x, gains)
-        gate = Dense(width, name="gate")(rms_norm(x))
-        value = Dense(width, name="value")(x)
-        return x + Dense(width, gain=0.5, name="output")(jnp.tanh(gate) * value)
+        gate, value = (Dense(width, name=name).affine(width) for name in ("gate", "value"))
+        return _fourier_layer(x, gains, gate, value, Dense(width, 0.5, name="output").affine(width))
+
+
+@jax.jit  # So that a stack of layers is traced and differentiated once.
+def _fourier_layer(x: Tokens, gains: Gains, gate: Affine, value: Affine, output: Affine) -> Tokens:
+    x = kept(x + spectral_filter(x, gains))
+    return x + output(kept_tanh(gate(rms_norm(x))) * value(x))
 
 
 class SpatialModule(nn.Module):

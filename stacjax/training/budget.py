@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
+from stacjax.layers.backend import on_accelerator
 from stacjax.training.config import TrainingConfig
-from stacjax.training.devices import on_accelerator
 from stacjax.training.step import Stepper
 
 _MOST_VALIDATION_EXAMPLES = 256

@@ -12,6 +12,9 @@ class TrainingConfig:
 
     batch: int = 4
     """Examples in one step, over all devices together."""
+    micro_batch: int | None = None
+    """Most examples that a device takes at once; their gradients add up to the same step. Fewer
+    need less memory. By default all on an accelerator, and on CPU what stays in its cache."""
     learning_rate: float = 0.005
     """AdamW's peak rate. It warms up, then falls along a cosine to zero."""
     weight_decay: float = 0.3
@@ -30,7 +33,11 @@ class TrainingConfig:
 
     def __post_init__(self) -> None:
         require_at_least(
-            1, batch=self.batch, epochs=self.epochs, steps_per_dispatch=self.steps_per_dispatch
+            1,
+            batch=self.batch,
+            micro_batch=self.micro_batch,
+            epochs=self.epochs,
+            steps_per_dispatch=self.steps_per_dispatch,
         )
         require_at_least(
             0,

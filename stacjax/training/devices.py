@@ -1,6 +1,9 @@
 """Everything that knows there may be several devices. `pmap` appears nowhere else."""
 
+import inspect
+import math
 from collections.abc import Callable
+from functools import cache
 from typing import TypeVar
 
 import jax
@@ -9,8 +12,11 @@ import numpy as np
 from einops import rearrange
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jax.typing import DTypeLike
+from jax.typing import ArrayLike, DTypeLike
 from jaxtyping import Int
+
+from stacjax.layers.backend import on_accelerator
+from stacjax.runtime import prepare_jax
 
 Tree = TypeVar("Tree")
 
@@ -18,10 +24,7 @@ PADDING = -1
 """The number of an example that only fills a batch, and weighs nothing."""
 
 _AXIS = "devices"
-
-
-def on_accelerator() -> bool:
-    return jax.default_backend() != "cpu"
+_CACHE_LINE = 64
 
 
 def compute_dtype(precision: str) -> DTypeLike:
@@ -36,11 +39,32 @@ def sum_over_devices(tree: Tree) -> Tree:
     return unravel(jax.lax.pmean(flat, _AXIS) * jax.lax.axis_size(_AXIS))
 
 
+def _aligned(array: ArrayLike) -> np.ndarray:
+    """A copy that XLA can use in place, for it starts on a cache line."""
+    array = np.asarray(array)
+    memory = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, memory, offset=-memory.ctypes.data % _CACHE_LINE)
+    copy[...] = array
+    return copy
+
+
 class Devices:
     """The devices that share each batch; all the local ones by default."""
 
     def __init__(self, count: int | None = None) -> None:
         self._devices = jax.local_devices()[:count]
+        self._mesh = Mesh(np.array(self._devices), (_AXIS,))
+        self._apart = NamedSharding(self._mesh, PartitionSpec(_AXIS))
+
+    @classmethod
+    @cache
+    def for_batch(cls, batch: int) -> "Devices":
+        """Every accelerator, or the fewest CPU devices that take the batch as fast as all."""
+        prepare_jax()
+        if on_accelerator():
+            return cls()
+        each = math.ceil(batch / jax.local_device_count())
+        return cls(math.ceil(batch / each))
 
     def __len__(self) -> int:
         return len(self._devices)
@@ -48,15 +72,36 @@ class Devices:
     def __str__(self) -> str:
         return f"{len(self)} x {self._devices[0].device_kind}"
 
-    def map(self, function: Callable, donate: tuple[int, ...] = ()) -> Callable:
-        """Compile `function` for every device, over arguments from `replicate` and `shard`."""
-        return jax.pmap(function, _AXIS, devices=self._devices, donate_argnums=donate)
+    def map(self, function: Callable, donate: bool = False) -> Callable:
+        """Compile `function` for every device.
+
+        Its first argument comes from `share`, and the others from `replicate` and `shard`. With
+        `donate`, a call uses the second one up.
+        """
+        axes = (None,) + (0,) * (len(inspect.signature(function).parameters) - 1)
+        donated = (1,) if donate else ()
+        return jax.pmap(
+            function, _AXIS, in_axes=axes, devices=self._devices, donate_argnums=donated
+        )
+
+    def share(self, tree: Tree) -> Tree:
+        """Read-only arrays for every device. CPU devices all read the same memory."""
+        arrays = tree if on_accelerator() else jax.tree.map(_aligned, tree)
+        return jax.device_put(arrays, NamedSharding(self._mesh, PartitionSpec()), may_alias=True)
 
     def replicate(self, tree: Tree) -> Tree:
         """A copy on each device."""
-        sharding = NamedSharding(Mesh(np.array(self._devices), (_AXIS,)), PartitionSpec(_AXIS))
         stacked = jax.tree.map(lambda x: np.broadcast_to(x, (len(self), *np.shape(x))), tree)
-        return jax.device_put(stacked, sharding, may_alias=False)
+        return jax.device_put(stacked, self._apart, may_alias=False)
+
+    def deal(self, tree: Tree) -> Tree:
+        """Split each array's first axis among the devices, repeating entries to make it even."""
+
+        def split(array: np.ndarray) -> np.ndarray:
+            each = math.ceil(len(array) / len(self))
+            return np.resize(array, (len(self), each, *array.shape[1:]))
+
+        return jax.device_put(jax.tree.map(split, tree), self._apart)
 
     def first(self, tree: Tree) -> Tree:
         """The first device's copy, as NumPy arrays."""

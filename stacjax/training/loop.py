@@ -59,7 +59,7 @@ def train(
     """Carry on from `snapshot`. However the loop ends, the last validated state is saved."""
     if snapshot.finished(budget):
         return snapshot
-    config = stepper.config
+    config, opened = stepper.config, time.monotonic()
     length = dispatch_length(config, budget.steps)
     interval = validation_interval(budget.steps, len(validation), config)
     state = stepper.devices.replicate(snapshot.state)
@@ -72,7 +72,11 @@ def train(
         best = snapshot.best
         if errors.min() < best.error or not len(validation):
             best = Best(host.average, step, float(errors.min()), int(errors.argmin()))
-        log({"step": step} | row | ({"validation": float(errors.min())} if len(validation) else {}))
+        log(
+            {"step": step, "seconds": time.monotonic() - opened}
+            | row
+            | ({"validation": float(errors.min())} if len(validation) else {})
+        )
         return Snapshot(host, best)
 
     with ProgressBar(snapshot.step, budget.steps, config.batch) as bar:

@@ -1,5 +1,6 @@
 """The training step that every model shares."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -7,8 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Float, Int, Key, PyTree
 
+from stacjax.layers.backend import largest_divisor, on_accelerator
 from stacjax.training.config import TrainingConfig
 from stacjax.training.devices import PADDING, Devices, sum_over_devices
 
@@ -34,6 +37,9 @@ class Objective(Protocol):
     ) -> tuple[PerExample, dict[str, PerExample]]:
         """What to minimise and what to log, given a key per example and the share of steps done."""
 
+    def cpu_batch(self, data: PyTree) -> int:
+        """How many examples a CPU takes at once: enough for full products, few enough to cache."""
+
     def errors(
         self, weights: Weights, data: PyTree, examples: Int[Array, " batch"]
     ) -> Float[Array, "batch options"]:
@@ -50,6 +56,26 @@ class TrainState(NamedTuple):
     optimiser: dict[str, optax.OptState]
 
 
+def example_keys(
+    seed: int, step: Int[ArrayLike, ""], examples: Int[ArrayLike, " batch"]
+) -> Key[Array, " batch"]:
+    """Keyed on the step and the example, so that no draw depends on the device count."""
+    key = jax.random.fold_in(jax.random.key(seed), step)
+    return jax.vmap(partial(jax.random.fold_in, key))(examples)
+
+
+def _sum_of(function: Callable[[PyTree], PyTree], parts: PyTree) -> PyTree:
+    """The sum of `function` over the leading axis of `parts`, one part at a time."""
+    first = jax.tree.map(lambda leaf: leaf[0], parts)
+    if len(jax.tree.leaves(parts)[0]) == 1:
+        return function(first)
+    function = jax.jit(function)  # So that it is traced once.
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, first))
+    return jax.lax.scan(
+        lambda total, part: (jax.tree.map(jnp.add, total, function(part)), None), zeros, parts
+    )[0]
+
+
 class Stepper:
     """Runs an objective's optimiser steps and its validation on the devices."""
 
@@ -63,14 +89,17 @@ class Stepper:
         devices: Devices,
     ) -> None:
         self.devices, self.config, self.seed = devices, config, seed
-        self._objective, self._initial = objective, jax.device_get(weights)
-        self._data = devices.replicate(data)
+        self.objective, self._initial = objective, jax.device_get(weights)
+        self._micro_batch = config.micro_batch or (
+            None if on_accelerator() else objective.cpu_batch(data)
+        )
+        self.data = devices.share(data)
         self._optimiser = optax.chain(
             optax.clip_by_global_norm(config.clip_norm),
             optax.scale_by_adam(b2=0.98),
             optax.add_decayed_weights(config.weight_decay),
         )
-        self._advance = devices.map(self._scan_steps, donate=(0,))
+        self._advance = devices.map(self._scan_steps, donate=True)
         self._errors = devices.map(self._scan_errors)
 
     def initial_state(self) -> TrainState:
@@ -101,43 +130,47 @@ class Stepper:
     ) -> tuple[TrainState, dict[str, Float[Array, "devices steps"]]]:
         """One step for each batch, but none past `total`. Uses `state` up and does not wait."""
         totals = np.full(len(self.devices), total, np.int32)
-        return self._advance(state, self._data, self.devices.shard(batches), totals)
+        return self._advance(self.data, state, self.devices.shard(batches), totals)
 
     def validate(
         self, state: TrainState, examples: Int[np.ndarray, " examples"]
     ) -> Float[np.ndarray, " options"]:
         """The mean errors of the averaged weights."""
-        batch = min(len(examples), 2 * max(self.config.batch, len(self.devices)))
+        each = self._micro_batch or -(-2 * self.config.batch // len(self.devices))
+        batch = min(len(examples), each * len(self.devices))
         padded = np.pad(examples, (0, -len(examples) % batch), constant_values=PADDING)
         total = self._errors(
-            state.average, self._data, self.devices.shard(padded.reshape(-1, batch))
+            self.data, state.average, self.devices.shard(padded.reshape(-1, batch))
         )
         return self.devices.first(total) / len(examples)
 
     def gradients(
-        self, weights: Flat, data: PyTree, examples: Array, step: Array, progress: Array
+        self, data: PyTree, weights: Flat, examples: Array, step: Array, progress: Array
     ) -> tuple[Flat, dict[str, Array]]:
         """Inside a mapped function: the whole batch's mean gradient and metrics."""
         share = (examples != PADDING) / self.config.batch
         examples = jnp.where(examples == PADDING, examples.max().clip(0), examples)
-        # Keyed on the step and the example, so that no draw depends on the device count.
-        key = jax.random.fold_in(jax.random.key(self.seed), step)
-        keys = jax.vmap(partial(jax.random.fold_in, key))(examples)
+        keys = example_keys(self.seed, step, examples)
 
-        def loss(flat: Flat) -> tuple[Array, dict[str, Array]]:
-            losses, metrics = self._objective.loss(
-                self.unflatten(flat), data, examples, keys, progress
-            )
+        def loss(tree: Weights, part: tuple[Array, ...]) -> tuple[Array, dict[str, Array]]:
+            examples, keys, share = part
+            losses, metrics = self.objective.loss(tree, data, examples, keys, progress)
             means = {name: jnp.sum(share * values) for name, values in metrics.items()}
             return jnp.sum(share * losses), means
 
-        return sum_over_devices(jax.grad(loss, has_aux=True)(weights))
+        size = largest_divisor(len(examples), self._micro_batch or len(examples))
+        parts = jax.tree.map(lambda x: x.reshape(-1, size), (examples, keys, share))
+        gradients, metrics = _sum_of(
+            partial(jax.grad(loss, has_aux=True), self.unflatten(weights)), parts
+        )
+        flat = {name: ravel_pytree(tree)[0] for name, tree in gradients.items()}
+        return sum_over_devices((flat, metrics))
 
     def _step(
         self, data: PyTree, total: Array, state: TrainState, examples: Array
     ) -> tuple[TrainState, dict[str, Array]]:
         progress = state.step / total
-        gradients, metrics = self.gradients(state.weights, data, examples, state.step, progress)
+        gradients, metrics = self.gradients(data, state.weights, examples, state.step, progress)
         warmth = jnp.minimum((state.step + 1) / jnp.maximum(_WARM_UP_STEPS, 0.03 * total), 1)
         rate = self.config.learning_rate * warmth * (1 + jnp.cos(jnp.pi * progress)) / 2
         # The average reaches back over about a third of the steps so far.
@@ -153,11 +186,11 @@ class Stepper:
         return jax.tree.map(partial(jnp.where, state.step < total), stepped, state), metrics
 
     def _scan_steps(
-        self, state: TrainState, data: PyTree, batches: Array, total: Array
+        self, data: PyTree, state: TrainState, batches: Array, total: Array
     ) -> tuple[TrainState, dict[str, Array]]:
         return jax.lax.scan(partial(self._step, data, total), state, batches)
 
-    def _scan_errors(self, flat: Flat, data: PyTree, batches: Array) -> Array:
+    def _scan_errors(self, data: PyTree, flat: Flat, batches: Array) -> Array:
         weights = self.unflatten(flat)
-        errors = jax.lax.map(partial(self._objective.errors, weights, data), batches.clip(0))
+        errors = jax.lax.map(partial(self.objective.errors, weights, data), batches.clip(0))
         return sum_over_devices(jnp.sum(errors, (0, 1), where=(batches != PADDING)[..., None]))

@@ -5,7 +5,7 @@ from skimage.filters import gaussian
 
 from stacjax import InputError
 from stacjax.evaluation.linear import fit_stencil
-from stacjax.layers.convolution import stencil_forecast
+from stacjax.layers.stencil import stencil_forecast
 
 
 def test_recovers_a_field_that_moves_one_cell_a_frame():
@@ -26,7 +26,7 @@ def test_going_on_past_the_horizon_is_stable_where_the_best_stencil_is_not():
     noise = np.random.default_rng(0).normal(size=(300, 8, 10, 1))
     smooth = gaussian(noise, (2, 1, 1, 0), mode="wrap").astype("f")
     stencils = fit_stencil(smooth, np.arange(290), 4, 6, np.ones((8, 10)), wrap=False)
-    history = jnp.asarray(smooth[None, :4])
+    history = jnp.asarray(smooth[None, :4, None, ..., 0])
     stable, naive = (
         np.abs(stencil_forecast(history, jnp.asarray(kernels), False, 600)).max()
         for kernels in (stencils, stencils[[0, 0]])

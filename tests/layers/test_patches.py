@@ -7,9 +7,9 @@ from stacjax.layers.patches import choose_patch, from_patches, strides, to_patch
 
 @pytest.mark.parametrize(("patch", "segment"), [(1, 1), (2, 5), (4, 2), (6, 3), (16, 4)])
 def test_round_trip_on_a_grid_that_does_not_divide(patch, segment):
-    frames = jnp.arange(2 * 5 * 7 * 9 * 3.0).reshape(2, 5, 7, 9, 3)
+    frames = jnp.arange(2 * 5 * 3 * 17 * 9.0).reshape(2, 5, 3, 17, 9)
     patches = to_patches(frames, patch, segment)
-    np.testing.assert_array_equal(from_patches(patches, patch, segment, (5, 7, 9)), frames)
+    np.testing.assert_array_equal(from_patches(patches, patch, segment, (5, 17, 9)), frames)
 
 
 def test_a_smaller_patch_drops_factors_from_the_last_stride():

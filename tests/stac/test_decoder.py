@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from stacjax import Decoder
-from stacjax.layers.patches import from_patches, strides
+from stacjax.layers.patches import as_frames, from_patches, strides
 
 
 def transposed_convolution(x, layer, stride):
@@ -27,5 +27,5 @@ def test_equals_three_plain_transposed_convolutions(patch):
     expected = np.tanh(transposed_convolution(expected, layers["second"], second))
     expected = transposed_convolution(expected, layers["third"], third)
     patches = jax.jit(decoder.apply)(variables, tokens)
-    result = from_patches(patches[None], patch, 1, (1, 2 * patch, 3 * patch))
+    result = as_frames(from_patches(patches[None], patch, 1, (1, 2 * patch, 3 * patch)))
     np.testing.assert_allclose(result[0, 0], expected, atol=1e-5)

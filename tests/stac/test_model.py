@@ -6,17 +6,18 @@ import numpy as np
 import pytest
 
 from stacjax import STAC, ModelConfig
-from stacjax.layers.convolution import stencil_forecast
+from stacjax.layers.patches import as_frames, as_images
+from stacjax.layers.stencil import stencil_forecast
 
 CONFIG = ModelConfig(width=8, fourier_layers=1, segment=2)
 RNG = np.random.default_rng(0)
 HISTORY, TRUTH = RNG.normal(size=(2, 3, 7, 9, 2)), RNG.normal(size=(2, 6, 7, 9, 2))
 
 
-def random_variables(model):
+def random_variables(model, history=HISTORY):
     """Every weight random, since the decoder of a fresh model outputs zero."""
     rng = np.random.default_rng(1)
-    shapes = jax.eval_shape(model.init, jax.random.key(0), HISTORY)
+    shapes = jax.eval_shape(model.init, jax.random.key(0), history)
     variables = jax.tree.map(lambda leaf: rng.normal(0, 0.2, leaf.shape).astype("f"), shapes)
     linear = variables["params"]["linear"]
     linear.update(trust=np.ones((), "f"), spread=np.ones((6, 2), "f"))
@@ -51,7 +52,9 @@ def test_untrained_model_is_its_linear_path(model, variables):
     stencil = fresh["params"]["linear"]["stencil"] = jnp.asarray(
         variables["params"]["linear"]["stencil"]
     )
-    expected = stencil_forecast(jnp.asarray(HISTORY), stencil, False, 6)
+    expected = jax.jit(lambda x: as_frames(stencil_forecast(as_images(x), stencil, False, 6)))(
+        HISTORY
+    )
     np.testing.assert_allclose(run(model, fresh), expected, atol=1e-6)
 
 
@@ -130,3 +133,19 @@ def test_every_weight_gets_a_gradient_under_a_users_vmap_and_grad():
     gradients = jax.jit(jax.grad(loss))(random_variables(model))
     for path, leaf in jax.tree.leaves_with_path(gradients):
         assert 0 < np.abs(leaf).max() < np.inf, path
+
+
+def test_forward_and_reverse_derivatives_agree_with_and_without_remat():
+    """On a grid large enough for every fast form, which brings derivative rules of its own."""
+    history, change = RNG.normal(size=(2, 1, 3, 27, 30, 2)).astype("f")
+    slopes = []
+    for remat in (False, True):
+        model = STAC(replace(CONFIG, patch=8, remat=remat), horizon=6)
+        weights = random_variables(model, history)
+
+        def total(history, model=model, weights=weights):
+            return jnp.sum(jnp.sin(model.apply(jax.device_put(weights), history, 8)))
+
+        slopes.append(np.vdot(jax.jit(jax.grad(total))(history), change))
+    slopes.append(jax.jit(lambda *pair: jax.jvp(total, *pair)[1])((history,), (change,)))
+    np.testing.assert_allclose(slopes, slopes[0], rtol=1e-3)

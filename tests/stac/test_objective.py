@@ -7,7 +7,7 @@ from jax.flatten_util import ravel_pytree
 from skimage.metrics import structural_similarity
 
 from stacjax.config import LossConfig, Task
-from stacjax.layers.convolution import stencil_forecast
+from stacjax.layers.stencil import stencil_forecast
 from stacjax.trainer import Trainer
 
 EXAMPLES = np.array([3, 20])
@@ -39,10 +39,12 @@ def test_terms_of_the_untrained_model_match_plain_versions(trainer, weights):
     guess = np.asarray(
         jax.jit(stencil_forecast, static_argnums=(2, 3))(windows[:, :3], trainer.baseline, True, 4)
     )
-    errors = (guess - windows[:, 3:]) / trainer.corpus.linear["spread"][:, None, None]
+    errors = (guess - windows[:, 3:]) / trainer.corpus.linear["spread"][..., None, None]
     np.testing.assert_allclose(terms["mse"], (errors**2).mean((1, 2, 3, 4)), rtol=1e-4)
 
-    values = statistics.scaler.to_values(guess, trainer.record.phases[frames[:, 3:]])
+    values = statistics.scaler.to_values(
+        np.moveaxis(guess, 2, -1), trainer.record.phases[frames[:, 3:]]
+    )
     x, y = (
         (f - statistics.low) / statistics.span
         for f in (values, trainer.record.frames[frames[:, 3:]])

@@ -29,6 +29,9 @@ class Mean:
         loss = loss * jnp.where(progress >= self.diverges_at, jnp.nan, 1)
         return loss, {"loss": loss}
 
+    def cpu_batch(self, data):
+        return 1
+
     def errors(self, weights, data, examples):
         return (weights["model"]["mean"] - data[examples])[:, None] ** 2
 

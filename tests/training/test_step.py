@@ -1,3 +1,6 @@
+import re
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
@@ -6,29 +9,77 @@ from stacjax.config import Task
 from stacjax.trainer import Trainer
 from stacjax.training.devices import Devices
 
+TASK, BATCH = Task(history=3, horizon=4), np.array([[5, 40, 11, 2, 33, 17]])
+
+
+def with_training(config, **settings):
+    return replace(config, training=replace(config.training, **settings))
+
+
+def gradients(trainer):
+    """STAC's raw gradients and metrics for one batch of six."""
+    devices, rng = trainer.devices, np.random.default_rng(0)
+    weights = {
+        name: vector + rng.normal(0, 0.1, vector.shape).astype("f")
+        for name, vector in trainer.stepper.initial_state().weights.items()
+    }
+    weights, *when = devices.replicate((weights, np.int32(7), np.float32(0.1)))
+    mapped = devices.map(trainer.stepper.gradients)
+    return devices.first(
+        mapped(devices.share(trainer.corpus), weights, devices.shard(BATCH)[:, 0], *when)
+    )
+
+
+def assert_equal_results(result, expected):
+    assert set(expected[0]) == {"model", "discriminator"}
+    for actual, wanted in zip(*map(jax.tree.leaves, (result, expected)), strict=True):
+        assert np.abs(wanted).max() > 0
+        np.testing.assert_allclose(actual, wanted, atol=1e-5 * np.abs(wanted).max())
+
 
 @pytest.fixture(scope="module")
-def results(waves, settings):
-    """STAC's raw gradients and metrics for one batch of six, on one device and on four."""
-    results = []
-    for count in (1, 4):
-        devices = Devices(count)
-        assert len(devices) == count
-        trainer = Trainer(waves(), Task(history=3, horizon=4), settings["config"], devices)
-        rng = np.random.default_rng(0)
-        weights = {
-            name: vector + rng.normal(0, 0.1, vector.shape).astype("f")
-            for name, vector in trainer.stepper.initial_state().weights.items()
-        }
-        examples = devices.shard(np.array([[5, 40, 11, 2, 33, 17]]))[:, 0]
-        shared = devices.replicate((weights, trainer.corpus, np.int32(7), np.float32(0.1)))
-        gradients = devices.map(trainer.stepper.gradients)(*shared[:2], examples, *shared[2:])
-        results.append(devices.first(gradients))
-    return results
+def data(waves):
+    """Large enough for the CPU's own forms, on a grid that the patch does not divide."""
+    return waves(rows=25, cols=40)
 
 
-def test_gradients_and_metrics_are_equal_on_one_and_four_devices(results):
-    assert set(results[0][0]) == {"model", "discriminator"}
-    for one, four in zip(*map(jax.tree.leaves, results), strict=True):
-        assert np.abs(one).max() > 0
-        np.testing.assert_allclose(four, one, atol=1e-5 * np.abs(one).max())
+@pytest.fixture(scope="module")
+def whole_batch(data, settings):
+    return gradients(
+        Trainer(data, TASK, with_training(settings["config"], micro_batch=6), Devices(1))
+    )
+
+
+def test_four_devices_that_take_one_example_at_a_time_give_the_same_step(
+    data, settings, whole_batch
+):
+    trainer = Trainer(data, TASK, with_training(settings["config"], micro_batch=1), Devices(4))
+    assert len(trainer.devices) == 4
+    assert_equal_results(gradients(trainer), whole_batch)
+
+
+def test_an_accelerators_forms_with_masks_give_the_same_step(
+    data, settings, whole_batch, accelerator
+):
+    accelerator()
+    trainer = Trainer(
+        data, TASK, with_training(settings["config"], precision="float32"), Devices(1)
+    )
+    trainer.objective = replace(trainer.objective, complete=False)
+    assert_equal_results(gradients(trainer), whole_batch)
+
+
+def test_the_cuda_step_never_goes_back_to_the_host(data, settings, accelerator):
+    """A callback would, and so would a branch or a loop whose length is not known beforehand."""
+    stepper = Trainer(data, TASK, settings["config"], Devices(1)).stepper
+    state = stepper.devices.replicate(stepper.initial_state())
+    accelerator()
+    objective = replace(stepper.objective, model=stepper.objective.model.clone(dtype="bfloat16"))
+    weights = stepper.unflatten(stepper.initial_state().weights)
+    stepper = type(stepper)(objective, weights, stepper.data, stepper.config, 0, stepper.devices)
+    traced = jax.jit(lambda state: stepper.advance(state, np.tile(BATCH, (3, 1)), 9)).trace(state)
+    text = traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert "bf16" in text
+    assert not re.findall(r"callback|infeed|outfeed|stablehlo\.(?:send|recv|case|if)\b|f64", text)
+    assert "scan[" in str(traced.jaxpr)
+    assert "while[" not in str(traced.jaxpr)

@@ -1,0 +1,21 @@
+"""A JAX trace of the training step."""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+from jaxtyping import Int
+
+from stacjax.training.budget import dispatch_length
+from stacjax.training.step import Stepper
+
+
+def trace_steps(
+    stepper: Stepper, examples: Int[np.ndarray, " examples"], steps: int, folder: Path
+) -> None:
+    """Trace one dispatch of a run of `steps`, once compiled. It trains a throwaway state."""
+    batches = np.resize(examples, (dispatch_length(stepper.config, steps), stepper.config.batch))
+    state = stepper.devices.replicate(stepper.initial_state())
+    state, _ = jax.block_until_ready(stepper.advance(state, batches, steps))
+    with jax.profiler.trace(folder, create_perfetto_trace=True):
+        jax.block_until_ready(stepper.advance(state, batches, steps))
