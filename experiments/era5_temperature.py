@@ -47,6 +47,8 @@ class Experiment:
     """A mirror of that store, to read in its place."""
     cache: Path = Path("~/.cache/stacjax")
     """Where the daily means from weatherbench2 are kept."""
+    profile: bool = False
+    """Also write a JAX trace of a few training steps, in the run folder's profile/."""
 
     def run(self) -> None:
         paper = self.preset == "paper"
@@ -54,7 +56,7 @@ class Experiment:
         name = "era5_temperature" if self.data else "simulated_planet"
         out = self.out or Path("runs") / (f"{name}_paper" if paper else name)
         if not self.data:
-            stacjax.demo(out, self.steps, self.minutes, self.seed, config)
+            stacjax.demo(out, self.steps, self.minutes, self.seed, config, self.profile)
             return
         data: list[Path] | list[str] = list(self.data)
         if self.data == ("weatherbench2",):
@@ -74,6 +76,7 @@ class Experiment:
             seed=self.seed,
             out=out,
             config=config,
+            profile=self.profile,
         )
 
 

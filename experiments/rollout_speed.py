@@ -1,62 +1,47 @@
-"""A training step with the rollout as a rolled scan, against the same step fully unrolled.
+"""How the training step scales with the rollout's length, and what its rolled scan costs.
 
     python -m experiments.rollout_speed
+    python -m experiments.rollout_speed --segments 10 --unrolled
 
-The paper's ERA5 size (batch 6, 180 x 360) over ten segments, with the whole loss and the optimiser,
-on random data. About 3 minutes on two CPU cores; docs/performance.md has the figures.
+The paper's ERA5 size (batch 6, 180 x 360), with the whole loss and the optimiser, on random data.
+About 4 minutes on two CPU cores; docs/performance.md has the figures.
 """
 
-import time
 from dataclasses import replace
 
-import jax
-import numpy as np
 import tyro
-import xarray as xr
 
-from stacjax.config import Task
-from stacjax.presets import ERA5_PAPER
-from stacjax.trainer import Trainer
+from experiments.speed.cases import CASES
+from experiments.speed.timing import compare
 
 
-def main(segments: int = 10, segment: int = 5, repeats: int = 7) -> None:
-    """Time both forms in turn.
+def main(
+    segments: tuple[int, ...] = (2, 5, 10, 20, 50),
+    segment: int = 5,
+    repeats: int = 5,
+    unrolled: bool = False,
+) -> None:
+    """Time a step at each length.
 
     Args:
-        segments: Forecast segments in the rollout.
+        segments: Forecast segments in each rollout.
         segment: Frames in a segment, and in the history.
-        repeats: Timed dispatches of each form.
+        repeats: Timed dispatches of each.
+        unrolled: Also time the scan fully unrolled, in turn with the rolled one.
     """
-    task = Task(history=segment, horizon=segments * segment, split=(1, 0, 0))
-    shape = (task.history + task.horizon + 8, 180, 360)
-    noise = np.random.default_rng(0).normal(size=shape).astype(np.float32)
-    grid = {"lat": np.arange(180) - 89.5, "lon": np.arange(360) + 0.5}
-    data = xr.DataArray(noise, grid, ("time", "lat", "lon"), name="noise")
-    training = replace(ERA5_PAPER.training, steps_per_dispatch=2)
-    batches = np.arange(2 * training.batch).reshape(2, -1) % 8
-
-    steppers, states, timings = {}, {}, {"rolled": [], "unrolled": []}  # type: ignore[var-annotated]
-    for name, unroll in (("rolled", 1), ("unrolled", segments + 1)):
-        model = replace(ERA5_PAPER.model, segment=segment, unroll=unroll)
-        config = replace(ERA5_PAPER, model=model, training=training)
-        steppers[name] = stepper = Trainer(data, task, config).stepper
-        states[name] = stepper.devices.replicate(stepper.initial_state())
-    for _ in range(repeats + 1):
-        for name, stepper in steppers.items():
-            start = time.perf_counter()
-            states[name], _ = jax.block_until_ready(stepper.advance(states[name], batches, 1000))
-            timings[name].append(time.perf_counter() - start)
-
-    medians = {name: np.median(seconds[1:]) for name, seconds in timings.items()}
-    for name, (first, *rest) in timings.items():
-        low, middle, high = 1000 * np.quantile(rest, [0, 0.5, 1]) / len(batches)
-        print(
-            f"{name:<9}{middle:.0f} ms a step ({low:.0f} to {high:.0f}), "
-            f"after {first - medians[name]:.0f} s of compiling"
-        )
-    print(
-        f"rolled / unrolled = {medians['rolled'] / medians['unrolled']:.2f}, JAX {jax.__version__}"
-    )
+    names = ["stacjax", *(["stacjax-unrolled"] if unrolled else [])]
+    for count in segments:
+        case = replace(CASES["era5"], history=segment, horizon=count * segment)
+        case = case.with_model(segment=segment).with_training(precision="float32")
+        for row in compare(case, names, ["train"], repeats):
+            step = 1000 * row["batch"] / row["samples_per_s"]
+            # The discriminator's unlabelled segment is one more to roll out.
+            print(
+                f"{count:>3} segments, {row['contender']:<17}{step:6.0f} ms a step, "
+                f"{step / (count + 1):4.0f} ms a segment, compiled in {row['compile_s']:.1f} s, "
+                f"{row['peak_gb']:.1f} GB",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

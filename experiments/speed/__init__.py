@@ -1,0 +1,1 @@
+"""What the speed experiments share: the cases, the contenders and the PyTorch baseline."""

@@ -1,0 +1,145 @@
+"""Random workloads, and stacjax's own training step and forecast on them."""
+
+import math
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from experiments.speed.cases import CHECKED_STEPS, TOTAL_STEPS, Case, Workload
+from stacjax.layers.backend import on_accelerator
+from stacjax.layers.stencil import STENCIL_SIZE
+from stacjax.predictor import Predictor
+from stacjax.stac.corpus import Corpus
+from stacjax.stac.model import STAC
+from stacjax.stac.objective import StacObjective
+from stacjax.training.budget import dispatch_length
+from stacjax.training.devices import Devices, compute_dtype
+from stacjax.training.profiling import trace_steps
+from stacjax.training.step import Stepper, example_keys
+
+_VARIANTS: dict[str, dict] = {
+    "stacjax": {},
+    "stacjax-remat": {"remat": True},
+    "stacjax-unrolled": {"unroll": 1000},
+}
+_WINDOWS, _PRODUCT_SIDE = 24, 1024
+# A dispatch is cut short where it would forecast more values than this, to keep the run short.
+_CPU_VALUES_A_DISPATCH = 2e7
+
+
+def build_objective(case: Case) -> StacObjective:
+    dtype = compute_dtype(case.config.training.precision)
+    network = STAC(case.config.model, case.horizon, case.wrap, dtype)
+    return StacObjective(network, case.config.loss, case.history, complete=True)
+
+
+def make_workload(case: Case) -> Workload:
+    """Random data, and random weights, since a fresh decoder would hide the network's output."""
+    devices = Devices.for_batch(case.config.training.batch)
+    rng, objective = np.random.default_rng(0), build_objective(case)
+    patch, segment = objective.model.layout(case.history, *case.grid)
+    frames, channels = _WINDOWS + case.history + case.horizon, case.channels
+    inputs, series = case.history * channels, 2 * segment * channels
+
+    def noise(deviation: float, *shape: int) -> np.ndarray:
+        return deviation * rng.standard_normal(shape, np.float32)
+
+    def weight(leaf: jax.ShapeDtypeStruct) -> np.ndarray:
+        return noise(0.5 / leaf.shape[0] ** 0.5 if leaf.ndim == 2 else 0.1, *leaf.shape)
+
+    stencil = (2, STENCIL_SIZE, STENCIL_SIZE, inputs, case.horizon * channels)
+    linear = {
+        "stencil": noise(0.1 / inputs**0.5, *stencil),
+        "spread": 1 + noise(0.1, case.horizon, channels),
+        "whitening": noise(series**-0.5, series, series),
+        "trust": np.ones((), np.float32),
+    }
+    clock = noise(0.5, frames + segment, case.clock_terms)
+    clock[:, 0] = 1
+    climatology = noise(0.02, case.clock_terms, channels, *case.grid)
+    climatology[0] += 0.5
+    corpus = Corpus(
+        anomalies=noise(1, frames, channels, *case.grid),
+        clock=clock,
+        static=noise(1, *case.grid, 2 * channels),
+        area=1 + noise(0.1, *case.grid),
+        emphasis=linear["spread"] ** -2,
+        climatology=climatology,
+        scale=np.full(channels, 0.1, np.float32),
+        linear=linear,
+    )
+    weights = jax.tree.map(weight, jax.eval_shape(objective.init, jax.random.key(0), corpus))
+
+    training = case.config.training
+    steps = dispatch_length(training)
+    if not on_accelerator():
+        values = training.batch * case.horizon * channels * math.prod(case.grid)
+        steps = int(np.clip(_CPU_VALUES_A_DISPATCH // values, 1, steps))
+    batches = rng.integers(_WINDOWS, size=(steps, training.batch))
+    mixup = [
+        objective.mixup(
+            example_keys(0, n, batches[n % steps]), np.float32(n / TOTAL_STEPS), segment
+        )
+        for n in range(CHECKED_STEPS)
+    ]
+    return Workload(
+        case,
+        jax.default_backend(),
+        str(devices),
+        patch,
+        segment,
+        corpus._asdict(),
+        weights,
+        batches,
+        np.stack(mixup),
+    )
+
+
+class Contender:
+    """The `Stepper` that `fit` trains with, and the `Predictor` that a model forecasts with."""
+
+    def __init__(self, work: Workload, name: str) -> None:
+        corpus, self._batches = Corpus(**work.corpus), work.batches
+        case = work.case.with_model(**_VARIANTS[name])
+        objective, training = build_objective(case), case.config.training
+        self._dtype = objective.model.dtype
+        self._devices = devices = Devices.for_batch(training.batch)
+        self.stepper = Stepper(objective, work.weights, corpus, training, 0, devices)
+        self._state = devices.replicate(self.stepper.initial_state())
+        params = work.weights["model"] | {"linear": corpus.linear}
+        self._predictor = Predictor(objective.model, params, corpus.static)
+        frames = work.batches[0, :, None] + np.arange(case.history + case.horizon)
+        known = np.moveaxis(corpus.anomalies[frames[:, : case.history]], 2, -1)
+        self._inputs = devices.deal((known, corpus.clock[frames]))
+
+    def train(self) -> Callable[[], np.ndarray]:
+        """One step for each batch."""
+        self._state, metrics = self.stepper.advance(self._state, self._batches, TOTAL_STEPS)
+        jax.block_until_ready(self._state)
+        return lambda: self._devices.first(metrics["loss"])
+
+    def forecast(self) -> Callable[[], np.ndarray]:
+        """One forecast of the first batch for each step."""
+        for _ in self._batches:
+            frames = self._predictor.on_devices(self._devices, *self._inputs)
+        frames.block_until_ready()
+        return lambda: np.concatenate(np.asarray(frames))[: self._batches.shape[1], ..., 0, :]
+
+    def trace(self, folder: Path) -> None:
+        trace_steps(self.stepper, self._batches.ravel(), len(self._batches), folder)
+
+    def peak_flops(self) -> float:
+        """The best rate of large matrix products on all the devices, in this precision."""
+        side = _PRODUCT_SIDE * (8 if on_accelerator() else 1)
+        square = self._devices.replicate(np.ones((side, side), self._dtype))
+        product = self._devices.map(lambda _, matrix: matrix @ matrix)
+        seconds = timeit.repeat(
+            lambda: product(None, square).block_until_ready(), number=1, repeat=9
+        )
+        return 2 * side**3 * len(self._devices) / min(seconds)
+
+    def device_bytes(self) -> int | None:
+        return (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
