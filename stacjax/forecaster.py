@@ -61,7 +61,8 @@ class Forecaster:
     def evaluate(self, data: Data) -> xr.Dataset:
         """Scores by method, lead time and variable, leaving out the frames used in fitting."""
         record = self.read(data)
-        return self.score(record, self.unseen_windows(record))
+        windows, left_out = self.unseen_windows(record)
+        return self.score(record, windows).assign_attrs(frames_left_out=left_out)
 
     def read(self, data: Data, last: int | None = None) -> Record:
         """`data` in the order, and at the step, that the model was trained on."""
@@ -94,8 +95,8 @@ class Forecaster:
         forecast = record.label(np.concatenate(frames), future)
         return forecast.assign_attrs(title=f"STAC forecast: {record.title}", history=FORECAST_MARK)
 
-    def unseen_windows(self, record: Record) -> Int[np.ndarray, " windows"]:
-        """The windows that forecast no frame used in fitting. Prints how many frames those were."""
+    def unseen_windows(self, record: Record) -> tuple[Int[np.ndarray, " windows"], int]:
+        """The windows that forecast no frame used in fitting, and how many frames those were."""
         task, seen = self.manifest.task, self._seen.within(record, self.statistics)
         windows = record.windows(task.history, task.horizon, ~seen)
         if not len(windows):
@@ -107,16 +108,13 @@ class Forecaster:
         console.print(
             f"Scoring {len(windows)} windows, leaving out the {seen.sum()} frames used in fitting."
         )
-        return windows
+        return windows, int(seen.sum())
 
     def score(self, record: Record, windows: Int[np.ndarray, " windows"]) -> xr.Dataset:
         """`evaluate`, for these windows of data that is already read."""
         task = self.manifest.task
-        scores = score_windows(
+        return score_windows(
             self.predict_all, record, windows, task.history, task.horizon, self.statistics
-        )
-        return scores.assign_attrs(
-            frames_left_out=int(self._seen.within(record, self.statistics).sum())
         )
 
     def predict_all(self, history: Histories, phases: Phases) -> dict[str, Frames]:

@@ -64,7 +64,7 @@ def evaluate_run(run: Path, data: Sequence[str], out: Path | None) -> None:
         raise InputError(f"{out} has a report.html or scores.csv of its own. Choose another --out.")
     model = load(run)
     record = model.read(data)
-    windows = model.unseen_windows(record)
+    windows, _ = model.unseen_windows(record)
     if out:
         write_results(model, record, windows, out, with_forecast=False)
     else:

@@ -1,6 +1,5 @@
 """Random workloads, and stacjax's own training step and forecast on them."""
 
-import math
 import timeit
 from collections.abc import Callable
 from pathlib import Path
@@ -26,8 +25,6 @@ _VARIANTS: dict[str, dict] = {
     "stacjax-unrolled": {"unroll": 1000},
 }
 _WINDOWS, _PRODUCT_SIDE = 24, 1024
-# A dispatch is cut short where it would forecast more values than this, to keep the run short.
-_CPU_VALUES_A_DISPATCH = 2e7
 
 
 def build_objective(case: Case) -> StacObjective:
@@ -75,9 +72,6 @@ def make_workload(case: Case) -> Workload:
 
     training = case.config.training
     steps = dispatch_length(training)
-    if not on_accelerator():
-        values = training.batch * case.horizon * channels * math.prod(case.grid)
-        steps = int(np.clip(_CPU_VALUES_A_DISPATCH // values, 1, steps))
     batches = rng.integers(_WINDOWS, size=(steps, training.batch))
     mixup = [
         objective.mixup(

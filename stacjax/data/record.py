@@ -47,9 +47,15 @@ class Record:
         return next(iter(self.origins.values())).piece.trajectory
 
     @cached_property
+    def extremes(self) -> Float[np.ndarray, "2 frames channels"]:
+        """The least and the greatest value in each frame; NaN where a channel has none."""
+        # Rows first, since NumPy is slow where its innermost loop runs over a few channels.
+        return np.stack([f.reduce(f.reduce(self.frames, 1), 1) for f in (np.fmin, np.fmax)])
+
+    @cached_property
     def usable(self) -> Bool[np.ndarray, "trajectories time"]:
         """The frames in which every channel has a value somewhere."""
-        return (~np.isnan(self.values)).any((2, 3)).all(-1)
+        return ~np.isnan(self.extremes[0]).any(-1).reshape(self.values.shape[:2])
 
     @cached_property
     def checksums(self) -> Int[np.ndarray, "trajectories time"]:

@@ -35,8 +35,7 @@ class Statistics(NamedTuple):
         normal = scaler = fit_scaler(frames, phases, chosen)
         if not (config.cell_means and config.cycles):
             scaler = fit_scaler(frames, phases, chosen, config.cell_means, config.cycles)
-        low = np.fmin.reduce(np.fmin.reduce(frames, (1, 2))[chosen]).astype(float)
-        high = np.fmax.reduce(np.fmax.reduce(frames, (1, 2))[chosen]).astype(float)
+        low, high = _range(record.extremes[:, chosen])
         mean = scaler.coefficients[0]
         static = _standardised(np.concatenate([mean, np.isnan(mean), record.static], -1))
         span = np.where(high > low, high - low, 1.0)
@@ -47,7 +46,7 @@ class Statistics(NamedTuple):
 
         That is what other units look like when the file's label is absent or out of date.
         """
-        low, high = (pick.reduce(record.frames, (0, 1, 2)) for pick in (np.fmin, np.fmax))
+        low, high = _range(record.extremes)
         far = (high < self.low - self.span) | (low > self.low + 2 * self.span)
         if far.any():
             at = int(far.argmax())
@@ -67,6 +66,10 @@ class Statistics(NamedTuple):
         return cls(**tree)._replace(
             scaler=Scaler(**tree["scaler"]), normal=Scaler(**tree["normal"])
         )
+
+
+def _range(extremes: Float[np.ndarray, "2 frames channels"]) -> tuple[PerChannel, PerChannel]:
+    return np.fmin.reduce(extremes[0]).astype(float), np.fmax.reduce(extremes[1]).astype(float)
 
 
 def _standardised(fields: np.ndarray) -> np.ndarray:

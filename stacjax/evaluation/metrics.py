@@ -3,9 +3,9 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from einops import rearrange
 from jaxtyping import Array, Float
 
+from stacjax.layers.grouped import map_groups
 from stacjax.layers.ssim import ssim_sums, ssim_weights
 
 Frames = Float[np.ndarray, "batch leads rows cols channels"]
@@ -23,7 +23,7 @@ METRICS = {
 
 
 class Tally:
-    """One method's running sums. Cells missing in the truth or the climatology are not scored.
+    """Each method's running sums. Cells missing in the truth or the climatology are not scored.
 
     `low` and `span` give the training range, which SSIM and PSNR take as the data's range.
     """
@@ -32,23 +32,46 @@ class Tally:
         self, area: Float[np.ndarray, "rows cols"], low: PerChannel, span: PerChannel
     ) -> None:
         self._area, self._low, self._span = area, low, span
-        self._sums: dict[str, np.ndarray] = {}
+        self._totals: dict[str, dict[str, np.ndarray]] = {}
+        self._pending: list[tuple[str, dict[str, Array], int | None]] = []
 
     def add(
-        self, forecast: Frames, truth: Frames, normal: Frames, counted: int | None = None
+        self,
+        forecasts: dict[str, Frames],
+        truth: Frames,
+        normal: Frames,
+        counted: int | None = None,
     ) -> None:
-        """Add a batch, or its first `counted` windows. `normal` is the climatology."""
-        # Scaled before the cast, so that values far from zero keep their digits.
-        scaled = [
-            ((f - self._low) / self._span).astype(np.float32) for f in (forecast, truth, normal)
-        ]
-        for name, sums in _sums(*scaled, self._area).items():
-            self._sums[name] = self._sums.get(name, 0) + np.asarray(sums, float)[:counted].sum(0)
+        """Start on a batch, or its first `counted` windows. `normal` is the climatology."""
+        self._collect()
+        references = jax.device_put((self._scaled(truth), self._scaled(normal), self._area))
+        for method, forecast in forecasts.items():
+            self._pending.append((method, _sums(self._scaled(forecast), *references), counted))
 
-    def scores(self) -> dict[str, Float[np.ndarray, "leads channels"]]:
-        """Each of `METRICS`, in the data's units. An undefined correlation is NaN."""
+    def scores(self) -> dict[str, dict[str, Float[np.ndarray, "leads channels"]]]:
+        """Each method's `METRICS`, in the data's units. An undefined correlation is NaN."""
+        self._collect()
+        return {method: self._metrics(totals) for method, totals in self._totals.items()}
+
+    def _scaled(self, frames: Frames) -> Float[np.ndarray, "batch leads channels rows cols"]:
+        """Scaled before the cast, so that values far from zero keep their digits."""
+        images = np.moveaxis(frames, -1, 2)
+        scaled = np.empty(images.shape, np.float32)
+        for at in np.ndindex(images.shape[1:3]):
+            place = (slice(None), *at)
+            scaled[place] = (images[place] - self._low[at[1]]) / self._span[at[1]]
+        return scaled
+
+    def _collect(self) -> None:
+        for method, sums, counted in self._pending:
+            totals = self._totals.setdefault(method, {})
+            for name, each in sums.items():
+                totals[name] = totals.get(name, 0) + np.asarray(each, float)[:counted].sum(0)
+        self._pending.clear()
+
+    def _metrics(self, totals: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         with np.errstate(invalid="ignore", divide="ignore"):
-            mean = {name: sums / self._sums["weight"] for name, sums in self._sums.items()}
+            mean = {name: total / totals["weight"] for name, total in totals.items()}
             variances = (mean["xx"] - mean["x"] ** 2) * (mean["yy"] - mean["y"] ** 2)
             return {
                 "mse": mean["squared"] * self._span**2,
@@ -56,23 +79,28 @@ class Tally:
                 "mae": mean["absolute"] * self._span,
                 "pearson": (mean["xy"] - mean["x"] * mean["y"]) / np.sqrt(variances),
                 "acc": mean["ab"] / np.sqrt(mean["aa"] * mean["bb"]),
-                "ssim": self._sums["ssim"] / self._sums["ssim_weight"],
+                "ssim": totals["ssim"] / totals["ssim_weight"],
                 "psnr": -10 * np.log10(mean["squared"]),
             }
 
 
 @jax.jit
 def _sums(forecast: Array, truth: Array, normal: Array, area: Array) -> dict[str, Array]:
-    forecast, truth, normal = (
-        rearrange(frames, "b t r c v -> b t v r c") for frames in (forecast, truth, normal)
-    )
+    images = [f.reshape(-1, *area.shape) for f in (forecast, truth, normal)]
+    sums = map_groups(lambda group: _image_sums(*group, area), images)
+    return {name: each.reshape(forecast.shape[:3]) for name, each in sums.items()}
+
+
+def _image_sums(forecast: Array, truth: Array, normal: Array, area: Array) -> dict[str, Array]:
     valid = ~jnp.isnan(truth) & ~jnp.isnan(normal)
     x, y, a, b = forecast - 0.5, truth - 0.5, forecast - normal, truth - normal
     terms = {"weight": jnp.ones_like(x), "squared": (x - y) ** 2, "absolute": jnp.abs(x - y)}
     terms |= {"x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y}
     terms |= {"aa": a * a, "bb": b * b, "ab": a * b}
-    weight = rearrange(area, "r c -> 1 1 1 r c")
-    sums = {name: jnp.where(valid, weight * term, 0).sum((3, 4)) for name, term in terms.items()}
+    sums = {
+        name: jnp.where(valid, area[None] * term, 0).reshape(len(x), -1).sum(1)
+        for name, term in terms.items()
+    }
     sums["ssim"], sums["ssim_weight"] = (
         ssim_sums(forecast, truth, area, valid),
         ssim_weights(area, valid),

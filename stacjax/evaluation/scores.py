@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import xarray as xr
 from jaxtyping import Int
 from rich.table import Table
+from threadpoolctl import threadpool_limits
 
 from stacjax.data.record import Record
 from stacjax.data.statistics import Statistics
@@ -17,9 +19,11 @@ from stacjax.files import replacing
 Predict = Callable[[np.ndarray, np.ndarray], dict[str, Frames]]
 """From histories, and the phases of their whole windows, to each method's forecast."""
 
-_VALUES_A_BATCH = 2**19
+_VALUES_A_BATCH, _MOST_VALUES_A_BATCH = 2**19, 2**25
 
 
+# Between NumPy's small products, its BLAS threads would spin on the cores that JAX needs.
+@threadpool_limits.wrap(1, "blas")
 def score_windows(
     predict: Predict,
     record: Record,
@@ -32,8 +36,10 @@ def score_windows(
     outputs = record.schema.outputs()
     kept = slice(len(outputs))
     area, low, span = record.schema.grid.area(), statistics.low[kept], statistics.span[kept]
-    batch = min(len(windows), max(1, _VALUES_A_BATCH // (horizon * record.frames[0].size)))
-    tallies: dict[str, Tally] = {}
+    size = horizon * record.frames[0].size
+    least = min(jax.local_device_count(), _MOST_VALUES_A_BATCH // size)
+    batch = min(len(windows), max(1, least, _VALUES_A_BATCH // size))
+    tally = Tally(area, low, span)
     for start in range(0, len(windows), batch):
         some = windows[start : start + batch]
         # The last batch repeats windows to keep its compiled shape; they are not counted.
@@ -42,15 +48,14 @@ def score_windows(
         truth = values[:, history:, ..., kept]
         normal = statistics.normal.climatology(phases[:, history:])[..., kept]
         normal = normal.clip(*statistics.bounds[:, kept])
-        for method, forecast in predict(values[:, :history], phases).items():
-            tally = tallies.setdefault(method, Tally(area, low, span))
-            tally.add(forecast[..., kept], truth, normal, len(some))
-    scores = [tally.scores() for tally in tallies.values()]
+        forecasts = {m: f[..., kept] for m, f in predict(values[:, :history], phases).items()}
+        tally.add(forecasts, truth, normal, len(some))
+    methods, scores = zip(*tally.scores().items(), strict=True)
     dims = ("method", "lead_time", "variable")
     dataset = xr.Dataset(
         {m: (dims, np.stack([s[m] for s in scores]), {"long_name": n}) for m, n in METRICS.items()},
         coords={
-            "method": list(tallies),
+            "method": list(methods),
             "lead_time": record.schema.step.lead_times(horizon, "lead_time"),
             "variable": [name for name, _ in outputs],
             "units": ("variable", [variable.units for _, variable in outputs]),

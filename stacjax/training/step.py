@@ -167,12 +167,10 @@ class Stepper:
         return sum_over_devices((flat, metrics))
 
     def _step(
-        self, data: PyTree, total: Array, state: TrainState, examples: Array
+        self, data: PyTree, total: Array, state: TrainState, each: tuple[Array, Array]
     ) -> tuple[TrainState, dict[str, Array]]:
-        progress = state.step / total
+        (examples, rate), progress = each, state.step / total
         gradients, metrics = self.gradients(data, state.weights, examples, state.step, progress)
-        warmth = jnp.minimum((state.step + 1) / jnp.maximum(_WARM_UP_STEPS, 0.03 * total), 1)
-        rate = self.config.learning_rate * warmth * (1 + jnp.cos(jnp.pi * progress)) / 2
         # The average reaches back over about a third of the steps so far.
         recent = jnp.maximum(3 / (state.step + 3), 1 / _LONGEST_AVERAGE)
         weights, optimiser = {}, {}
@@ -188,7 +186,11 @@ class Stepper:
     def _scan_steps(
         self, data: PyTree, state: TrainState, batches: Array, total: Array
     ) -> tuple[TrainState, dict[str, Array]]:
-        return jax.lax.scan(partial(self._step, data, total), state, batches)
+        # Inside the loop, XLA would take the cosine again for every weight.
+        steps = state.step + jnp.arange(len(batches))
+        warmth = jnp.minimum((steps + 1) / jnp.maximum(_WARM_UP_STEPS, 0.03 * total), 1)
+        rates = self.config.learning_rate * warmth * (1 + jnp.cos(jnp.pi * steps / total)) / 2
+        return jax.lax.scan(partial(self._step, data, total), state, (batches, rates))
 
     def _scan_errors(self, data: PyTree, flat: Flat, batches: Array) -> Array:
         weights = self.unflatten(flat)

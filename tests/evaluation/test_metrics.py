@@ -10,7 +10,7 @@ RNG = np.random.default_rng(0)
 def test_a_forecast_2_k_too_warm(shape):
     truth = RNG.normal(280, 5, (3, 2, *shape, 1))
     tally = Tally(RNG.random(shape), np.array([260.0]), np.array([40.0]))
-    tally.add(truth + 2, truth, np.full_like(truth, 280))
+    tally.add({"warm": truth + 2}, truth, np.full_like(truth, 280))
     for name, value in {
         "rmse": 2,
         "mse": 4,
@@ -18,7 +18,7 @@ def test_a_forecast_2_k_too_warm(shape):
         "pearson": 1,
         "psnr": 20 * np.log10(20),
     }.items():
-        np.testing.assert_allclose(tally.scores()[name], value, rtol=1e-4)
+        np.testing.assert_allclose(tally.scores()["warm"][name], value, rtol=1e-4)
 
 
 def test_batches_add_up_to_the_plain_weighted_formulas():
@@ -28,8 +28,8 @@ def test_batches_add_up_to_the_plain_weighted_formulas():
     truth[:, :, :2, :3] = np.nan
     area = RNG.random((6, 8))
     tally = Tally(area, np.array([101320.0]), np.array([10.0]))
-    tally.add(forecast[:3], truth[:3], normal[:3])
-    tally.add(forecast[[3, 4, 0]], truth[[3, 4, 0]], normal[[3, 4, 0]], counted=2)
+    tally.add({"noisy": forecast[:3]}, truth[:3], normal[:3])
+    tally.add({"noisy": forecast[[3, 4, 0]]}, truth[[3, 4, 0]], normal[[3, 4, 0]], counted=2)
 
     known = ~np.isnan(truth)
     x, y, c, w = (
@@ -44,4 +44,4 @@ def test_batches_add_up_to_the_plain_weighted_formulas():
         / np.sqrt(np.sum(w * (x - c) ** 2) * np.sum(w * (y - c) ** 2)),
     }
     for name, value in expected.items():
-        assert tally.scores()[name].item() == pytest.approx(value, rel=1e-5)
+        assert tally.scores()["noisy"][name].item() == pytest.approx(value, rel=1e-5)
