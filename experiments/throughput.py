@@ -32,7 +32,7 @@ def main(
     precisions: tuple[Literal["float32", "bfloat16"], ...] = (),
     contenders: tuple[Name, ...] = (),
     quick: bool = False,
-    repeats: int = 5,
+    repeats: int = 3,
     cache: Path | None = None,
     json: Path | None = None,
     profile: Path | None = None,

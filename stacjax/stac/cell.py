@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from einops import rearrange
+from einops import rearrange, repeat
 from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
@@ -35,8 +35,8 @@ class Cue(NamedTuple):
     """The segment's place in the forecast; negative for a segment of the history."""
     guess: Patches
     """The linear path's forecast, or the history's own frames."""
-    spread: Float[Array, " series"]
-    """The usual size of its error, for each frame and channel."""
+    spread: Float[Array, "1 1 1 values"]
+    """The usual size of its error."""
     context: Float[Array, "batch rows cols widths"]
     """All of the embedding that does not depend on the rollout."""
 
@@ -71,13 +71,13 @@ class Cell(nn.Module):
         lead = Dense(config.width, 0.5, name="lead")(spread.astype(dtype))
         context = jnp.tile(context + rearrange(lead, "n w -> n 1 1 1 w"), encoders)
         context = context + _embed(guesses, of_guess) + bias.reshape(1, 1, 1, 1, -1)
+        spread = repeat(spread, "n s -> n 1 1 1 (cells s)", cells=self.patch**2)
         cues = Cue(jnp.arange(len(guesses)) - self.warm_up, guesses, spread, context)
 
         def step(cell: Cell, carry: tuple, cue: Cue) -> tuple[tuple, Patches]:
             segment, memory = carry
             memory = cell._encode((cue.context + _embed(segment, of_segment)).astype(dtype), memory)
-            decoded = cell._decode(memory.state, cue)
-            correction = jnp.tile(cue.spread, (1, 1, 1, self.patch**2)) * decoded
+            correction = cue.spread * cell._decode(memory.state, cue)
             fed = cue.guess + correction
             return (
                 _taught(fed, cue.number, teacher) if teacher else fed,
@@ -111,7 +111,7 @@ class Cell(nn.Module):
 
     def _decode(self, state: Tokens, cue: Cue) -> Patches:
         """Zero during the warm-up. A GPU would have to ask its host in order to branch."""
-        decoder = Decoder(self.patch, len(cue.spread), name="decoder")
+        decoder = Decoder(self.patch, cue.spread.size // self.patch**2, name="decoder")
         if self.is_initializing() or not self.warm_up or on_accelerator():
             return (cue.number >= 0) * decoder(state)
         nothing = jnp.zeros(cue.guess.shape, state.dtype)
@@ -124,9 +124,10 @@ def _whitened(kernel: Array, whitening: Array) -> list[Array]:
     It reads the whitened values of the two, side by side in each cell. Whitening the kernel
     instead gives the same, and it is far smaller than the frames.
     """
-    cells = permute(kernel, "i f -> f i").reshape(-1, len(whitening))
-    halves = (jnp.matmul(cells, half.T, precision="highest") for half in jnp.split(whitening, 2))
-    return [half.reshape(kernel.shape[1], -1) for half in halves]
+    cells = kernel.reshape(-1, len(whitening), kernel.shape[1])
+    each = jnp.broadcast_to(whitening, (len(cells), *whitening.shape))
+    whitened = jnp.matmul(each, cells, precision="highest")
+    return list(permute(whitened, "cells (half s) f -> half f (cells s)", half=2))
 
 
 def _embed(patches: Array, kernel: Array) -> Array:
