@@ -50,7 +50,10 @@ def main(
         json: A file for the rows, written again as each is measured.
         profile: A folder for a JAX trace of each case's training step.
     """
-    gpu = platform() == "gpu"
+    backend = platform()
+    if backend not in ("cpu", "gpu"):
+        raise InputError(f"The PyTorch baseline runs on a CPU or a GPU, not on a {backend}.")
+    gpu = backend == "gpu"
     usual = ["torch-eager", "torch-compile", *(["torch-cuda-graphs"] if gpu else [])]
     names = list(dict.fromkeys(["stacjax", *(contenders or usual)]))
     if any(name.startswith("torch") for name in names) and not find_spec("torch"):

@@ -32,13 +32,11 @@ def compilation_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def python(compilation_cache):
-    """Run Python in a new process with one device, from the repository root."""
+    """Run Python in a new process, from the repository root. A variable set to None is unset."""
 
-    def run(*arguments):
-        env = os.environ | {
-            "JAX_PLATFORMS": "cpu",
-            "JAX_COMPILATION_CACHE_DIR": str(compilation_cache),
-        }
+    def run(*arguments, **variables):
+        usual = {"JAX_PLATFORMS": "cpu", "JAX_COMPILATION_CACHE_DIR": compilation_cache}
+        env = {k: str(v) for k, v in (os.environ | usual | variables).items() if v is not None}
         command = [sys.executable, *map(str, arguments)]
         return subprocess.run(
             command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=900

@@ -1,5 +1,7 @@
+import gzip
 import json
 import re
+import shutil
 from dataclasses import replace
 
 import jax
@@ -35,6 +37,17 @@ def test_run_folder_holds_every_result(trained):
     assert len(pd.read_csv(out / "scores.csv")) == 4 * 4
     links = re.findall(r'(?:src|href)="(.{5})', (out / "report.html").read_text())
     assert links == ["data:"] * (1 + 3 + 3 * 4)
+
+
+def test_a_profile_traces_the_step_and_leaves_the_model_alone(trained, waves, settings, tmp_path):
+    with pytest.raises(InputError, match="Give out too"):
+        stacjax.fit(waves(), profile=True, **settings)
+    shutil.copytree(trained[1], tmp_path / "run")
+    model = stacjax.fit(waves(), out=tmp_path / "run", profile=True, **settings)
+    assert_same_model(model, trained[0])
+    (trace,) = (tmp_path / "run/profile").rglob("perfetto_trace.json.gz")
+    events = json.loads(gzip.decompress(trace.read_bytes()))["traceEvents"]
+    assert any("fusion" in event.get("name", "") for event in events)
 
 
 def test_test_frames_have_no_say_in_the_model(trained, waves, settings):

@@ -65,6 +65,8 @@ class Workload:
     device: str
     patch: int
     segment: int
+    matrices: tuple[np.ndarray, ...]
+    """The Fourier transforms of the token grid, unless it is so large that the FFT is faster."""
     corpus: dict[str, Any]
     """The fields of a `Corpus`."""
     weights: dict[str, Any]

@@ -9,6 +9,7 @@ import numpy as np
 
 from experiments.speed.cases import CHECKED_STEPS, TOTAL_STEPS, Case, Workload
 from stacjax.layers.backend import on_accelerator
+from stacjax.layers.spectral import fourier_matrices, suits_matrices
 from stacjax.layers.stencil import STENCIL_SIZE
 from stacjax.predictor import Predictor
 from stacjax.stac.corpus import Corpus
@@ -79,12 +80,14 @@ def make_workload(case: Case) -> Workload:
         )
         for n in range(CHECKED_STEPS)
     ]
+    tokens = weights["model"]["position"].shape[1:3]
     return Workload(
         case,
         jax.default_backend(),
         str(devices),
         patch,
         segment,
+        fourier_matrices(*tokens) if suits_matrices(*tokens) else (),
         corpus._asdict(),
         weights,
         batches,

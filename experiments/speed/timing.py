@@ -81,7 +81,7 @@ def _time_task(
     results = {
         name: np.concatenate([call[name][1] for call in warm_up[:calls]]) for name in workers
     }
-    differences = _differences(results, work, task)
+    differences = differences_from_first(results, work, task)
     rounds = [each(_run, task) for _ in range(repeats)]
     memory, training = each(_peak_bytes), work.case.config.training
     flops = peak = None
@@ -108,8 +108,10 @@ def _time_task(
         }
 
 
-def _differences(results: dict[str, np.ndarray], work: Workload, task: str) -> dict[str, float]:
-    """The loss of a second step also checks the gradient and the optimiser."""
+def differences_from_first(
+    results: dict[str, np.ndarray], work: Workload, task: str
+) -> dict[str, float]:
+    """Raises if any is too large. A second step's loss also checks the gradient and optimiser."""
     checked = {n: r[:CHECKED_STEPS] if task == "train" else r for n, r in results.items()}
     ours, precision = next(iter(checked.values())), work.case.config.training.precision
     tolerance = _TOLERANCES[

@@ -70,26 +70,53 @@ def rms_norm(x: Tensor) -> Tensor:
     return F.rms_norm(x, x.shape[-1:], eps=1e-6)
 
 
-class FourierLayer(nn.Module):
-    def __init__(self, params: dict) -> None:
+class FilterByFFT(nn.Module):
+    def __init__(self, gains: np.ndarray) -> None:
         super().__init__()
-        self.gains = parameter(np.moveaxis(params["gains"], 0, -1))
+        self.gains = parameter(np.moveaxis(gains, 0, -1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        spectrum = torch.fft.rfft2(x.float(), dim=(1, 2)) * torch.view_as_complex(self.gains)
+        return torch.fft.irfft2(spectrum, x.shape[1:3], dim=(1, 2)).to(x.dtype)
+
+
+class FilterByMatrices(nn.Module):
+    """Faster on small grids, and free of the complex numbers that torch.compile cannot fuse."""
+
+    def __init__(self, gains: np.ndarray, matrices: tuple[np.ndarray, ...]) -> None:
+        super().__init__()
+        self.gains = parameter(gains.reshape(*gains.shape[:2], -1))
+        for number, matrix in enumerate(matrices):
+            self.register_buffer(f"matrix_{number}", torch.tensor(matrix, dtype=torch.float32))
+
+    def forward(self, x: Tensor) -> Tensor:
+        along_cols, along_rows, back_rows, back_cols = self.buffers()
+        (batch, rows, _, width), (a, b) = x.shape, self.gains.to(x.dtype)
+        real, imaginary = (along_rows @ (along_cols @ x).view(batch, 2 * rows, -1)).chunk(2, 1)
+        filtered = torch.cat([real * a - imaginary * b, real * b + imaginary * a], 1)
+        return back_cols @ (back_rows @ filtered).view(batch, rows, -1, width)
+
+
+class FourierLayer(nn.Module):
+    def __init__(self, params: dict, matrices: tuple[np.ndarray, ...]) -> None:
+        super().__init__()
+        gains = params["gains"]
+        self.filter = FilterByMatrices(gains, matrices) if matrices else FilterByFFT(gains)
         self.gate, self.value, self.output = (
             linear(params[n]) for n in ("gate", "value", "output")
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        spectrum = torch.fft.rfft2(x.float(), dim=(1, 2)) * torch.view_as_complex(self.gains)
-        x = x + torch.fft.irfft2(spectrum, x.shape[1:3], dim=(1, 2)).to(x.dtype)
+        x = x + self.filter(x)
         return x + self.output(torch.tanh(self.gate(rms_norm(x))) * self.value(x))
 
 
 class Spatial(nn.Module):
-    def __init__(self, params: dict, heads: int) -> None:
+    def __init__(self, params: dict, heads: int, matrices: tuple[np.ndarray, ...]) -> None:
         super().__init__()
         self.heads = heads
         self.project, self.merge = (linear(params["attention"][n]) for n in ("project", "merge"))
-        layers = (FourierLayer(params[f"fourier_{n}"]) for n in range(len(params) - 1))
+        layers = (FourierLayer(params[f"fourier_{n}"], matrices) for n in range(len(params) - 1))
         self.fourier = nn.Sequential(*layers)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -176,7 +203,7 @@ class STAC(nn.Module):
         self.position = parameter(params["position"])
         self.static, self.clock = linear(params["static"]), linear(params["clock"])
         self.lead, self.embed = linear(cell["lead"]), linear(cell["embed"])
-        self.spatial = Spatial(cell["spatial"], work.case.config.model.heads)
+        self.spatial = Spatial(cell["spatial"], work.case.config.model.heads, work.matrices)
         self.temporal = Temporal(cell["temporal"]["field"], work.case.wrap)
         self.fusion, self.propagator = Fusion(cell["fusion"]), Propagator(cell["propagator"])
         self.decoder, self.trust = Decoder(cell["decoder"]), float(path["trust"])

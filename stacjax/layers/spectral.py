@@ -20,8 +20,11 @@ _LARGEST_MATRIX_SIDE = 32
 
 def spectral_filter(x: Tokens, gains: Gains) -> Tokens:
     """irfft2(gains * rfft2(x)) over rows and columns, by the faster of two equal forms."""
-    small = x.shape[1] + x.shape[2] <= 2 * _LARGEST_MATRIX_SIDE
-    return filter_by_matrices(x, gains) if small else filter_by_fft(x, gains)
+    return (filter_by_matrices if suits_matrices(*x.shape[1:3]) else filter_by_fft)(x, gains)
+
+
+def suits_matrices(rows: int, cols: int) -> bool:
+    return rows + cols <= 2 * _LARGEST_MATRIX_SIDE
 
 
 def filter_by_fft(x: Tokens, gains: Gains) -> Tokens:
@@ -34,7 +37,7 @@ def filter_by_fft(x: Tokens, gains: Gains) -> Tokens:
 def filter_by_matrices(x: Tokens, gains: Gains) -> Tokens:
     """The filter as four real matrix products, which run on matrix units in any precision."""
     _, rows, cols, width = x.shape
-    along_cols, along_rows, back_rows, back_cols = _transforms(rows, cols)
+    along_cols, along_rows, back_rows, back_cols = fourier_matrices(rows, cols)
     half = _times(along_cols, rearrange(x, "b r c w -> (b r) c w"))
     half = rearrange(half, "(b r) (part m) w -> b (r part) (m w)", r=rows, part=2)
     real, imaginary = jnp.split(kept(_times(along_rows, half)), 2, axis=1)
@@ -56,7 +59,7 @@ def _times(matrix: np.ndarray, x: Float[Array, "count inputs rest"]) -> Array:
 
 
 @cache
-def _transforms(rows: int, cols: int) -> tuple[np.ndarray, ...]:
+def fourier_matrices(rows: int, cols: int) -> tuple[np.ndarray, ...]:
     """The four 1-D transforms as real matrices, read off NumPy's FFT of the unit vectors."""
     forward = np.fft.rfft(np.eye(cols), axis=0)
     back = [np.fft.irfft(unit * np.eye(cols // 2 + 1), cols, axis=0) for unit in (1, 1j)]
