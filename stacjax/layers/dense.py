@@ -13,7 +13,7 @@ from stacjax.layers.remat import kept
 
 Tokens = Float[Array, "batch rows cols width"]
 
-_WIDE, _TALL, _TILE = 512, 4096, 64
+_WIDE = 512
 
 
 class Affine(NamedTuple):
@@ -28,10 +28,8 @@ class Affine(NamedTuple):
 
     def __call__(self, x: Float[Array, "*lead inputs"]) -> Float[Array, "*lead features"]:
         flat, kernel = x.reshape(-1, x.shape[-1]), self.kernel.astype(x.dtype)
-        inputs, features = kernel.shape
-        # Over many rows, a gradient is faster with whole tiles along its last axis.
-        turned = inputs >= _WIDE or (len(flat) >= _TALL and inputs % _TILE == 0 < features % _TILE)
-        y = times_rows(flat, permute(kernel, "i f -> f i")) if turned else flat @ kernel
+        wide = len(kernel) >= _WIDE
+        y = narrowing(flat, permute(kernel, "i f -> f i")) if wide else flat @ kernel
         return kept(y + self.bias.astype(x.dtype)[None]).reshape(*x.shape[:-1], -1)
 
 
@@ -55,21 +53,21 @@ class Dense(nn.Module):
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
-def times_rows(
+def narrowing(
     x: Float[Array, "count inputs"],
     rows: Float[Array, "features inputs"],
     precision: str | None = None,
 ) -> Float[Array, "count features"]:
-    """`x @ rows.T`, such that the gradient of `rows` transposes the result and not `x`."""
+    """`x @ rows.T`, for many inputs. The gradient of `rows` then transposes the narrow factor."""
     return jnp.matmul(x, rows.T, precision=precision)
 
 
-@times_rows.defjvp
-def _times_rows_jvp(precision: str | None, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+@narrowing.defjvp
+def _narrowing_jvp(precision: str | None, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     (x, rows), (x_dot, rows_dot) = primals, tangents
     transposed = jnp.einsum("fi,ni->fn", rows_dot, x, precision=precision)
-    tangent = times_rows.fun(x_dot, rows, precision) + permute(transposed, "f n -> n f")
-    return times_rows(x, rows, precision), tangent
+    tangent = narrowing.fun(x_dot, rows, precision) + permute(transposed, "f n -> n f")
+    return narrowing(x, rows, precision), tangent
 
 
 def uniform(deviation: float) -> nn.initializers.Initializer:

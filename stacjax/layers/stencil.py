@@ -23,31 +23,30 @@ def apply_stencil(
 ) -> Float[Array, "batch leads channels rows cols"]:
     """Convolve, with time folded into channels, repeating the grid's edges.
 
-    One matrix product takes each row's shifts along the columns to a result for each row of the
-    kernel, and those add up shifted along the rows. Unlike `lax.conv`, this is as fast with few
+    One matrix product takes the images' shifts along the rows to a result for each column of the
+    kernel, and those add up shifted along the columns. Unlike `lax.conv`, this is as fast with few
     channels as with many. The weights are large and nearly cancel, hence the full precision.
     """
     (batch, _, channels, rows, cols), (size, *_, outputs) = images.shape, kernel.shape
     bands = math.ceil(batch * rows * cols * size * outputs / _VALUES_A_BAND)
-    bands = 1 if on_accelerator() else min(bands, math.ceil(rows / 16))
+    bands = 1 if on_accelerator() else min(bands, rows)
     height = math.ceil(rows / bands)
+    bands = math.ceil(rows / height)
     padded = pad_grid(rearrange(images, "b t v r c -> (t v) b r c"), size // 2, wrap, "edge", 2)
     padded = jnp.pad(padded, ((0, 0), (0, 0), (0, bands * height - rows), (0, 0)))
-    matrix = rearrange(kernel, "i j x y -> (i y) (j x)")
+    matrix = rearrange(kernel, "i j x y -> (j y) (i x)")
 
-    def add_rows(parts: Array) -> Array:
-        parts = parts.reshape(size, outputs, batch, -1, cols)
-        return sum(
-            (parts[i, :, :, i : i + height] for i in range(1, size)), parts[0, :, :, :height]
-        )
+    def add_columns(parts: Array) -> Array:
+        parts = parts.reshape(size, outputs, batch, height, -1)
+        return sum((parts[j, ..., j : j + cols] for j in range(1, size)), parts[0, ..., :cols])
 
     def band(top: Array) -> Array:
         strip = jax.lax.dynamic_slice_in_dim(padded, top, height + size - 1, axis=2)
         shifts = unfused(
-            lambda x: jnp.concatenate([x[..., j : j + cols] for j in range(size)]), strip
+            lambda x: jnp.concatenate([x[:, :, i : i + height] for i in range(size)]), strip
         )
         parts = jnp.matmul(matrix, shifts.reshape(matrix.shape[1], -1), precision="highest")
-        return unfused(add_rows, parts)
+        return unfused(add_columns, parts)
 
     result = jax.lax.map(band, height * jnp.arange(bands))
     return permute(result, "n (t v) b r c -> b t v (n r) c", v=channels)[..., :rows, :]

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int
 
 from stacjax.layers import remat
 from stacjax.layers.backend import on_accelerator, permute
-from stacjax.layers.dense import Dense, Tokens, times_rows
+from stacjax.layers.dense import Dense, Tokens, narrowing
 from stacjax.stac.config import ModelConfig
 from stacjax.stac.decoder import Decoder
 from stacjax.stac.fusion import ChannelFusion
@@ -132,7 +132,7 @@ def _whitened(kernel: Array, whitening: Array) -> list[Array]:
 
 def _embed(patches: Array, kernel: Array) -> Array:
     """In float32 even on an accelerator, because the whitening magnifies rounding."""
-    flat = times_rows(patches.reshape(-1, patches.shape[-1]), kernel, "high")
+    flat = narrowing(patches.reshape(-1, patches.shape[-1]), kernel, "high")
     return remat.kept(flat).reshape(*patches.shape[:-1], -1)
 
 

@@ -25,6 +25,8 @@ PADDING = -1
 
 _AXIS = "devices"
 _CACHE_LINE = 64
+# XLA otherwise fills half of each AVX-512 register. pmap itself takes no options.
+_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 
 
 def compute_dtype(precision: str) -> DTypeLike:
@@ -80,9 +82,12 @@ class Devices:
         """
         axes = (None,) + (0,) * (len(inspect.signature(function).parameters) - 1)
         donated = (1,) if donate else ()
-        return jax.pmap(
+        mapped = jax.pmap(
             function, _AXIS, in_axes=axes, devices=self._devices, donate_argnums=donated
         )
+        if on_accelerator():
+            return mapped
+        return jax.jit(mapped, donate_argnums=donated, compiler_options=_CPU_OPTIONS)
 
     def share(self, tree: Tree) -> Tree:
         """Read-only arrays for every device. CPU devices all read the same memory."""

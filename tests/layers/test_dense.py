@@ -5,10 +5,10 @@ import pytest
 from stacjax.layers.dense import Affine
 
 
-@pytest.mark.parametrize(("rows", "inputs"), [(500, 7), (500, 600), (4096, 64)])
-def test_value_and_gradients_equal_the_plain_product(rows, inputs):
+@pytest.mark.parametrize("inputs", [7, 600])
+def test_value_and_gradients_equal_the_plain_product(inputs):
     rng = np.random.default_rng(0)
-    x, kernel, bias, dy = (rng.normal(size=s) for s in [(rows, inputs), (inputs, 9), 9, (rows, 9)])
+    x, kernel, bias, dy = (rng.normal(size=s) for s in [(500, inputs), (inputs, 9), 9, (500, 9)])
 
     def both(x, layer, dy):
         y, pull_back = jax.vjp(lambda x, layer: layer(x), x, layer)
