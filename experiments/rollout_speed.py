@@ -18,7 +18,7 @@ from experiments.speed.timing import compare
 def main(
     segments: tuple[int, ...] = (2, 5, 10, 20, 50),
     segment: int = 5,
-    repeats: int = 5,
+    repeats: int = 3,
     unrolled: bool = False,
 ) -> None:
     """Time a step at each length.
