@@ -2,7 +2,7 @@
 
     python -m experiments.interface_speed
 
-Each command runs twice in a new process: with an empty compilation cache, and again. About 8
+Each command runs twice in a new process: with an empty compilation cache, and again. About 5
 minutes on two CPU cores; docs/performance.md has the figures.
 """
 

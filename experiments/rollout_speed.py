@@ -4,7 +4,7 @@
     python -m experiments.rollout_speed --segments 10 --unrolled
 
 The paper's ERA5 size (batch 6, 180 x 360), with the whole loss and the optimiser, on random data.
-About 4 minutes on two CPU cores; docs/performance.md has the figures.
+About 3 minutes on two CPU cores; docs/performance.md has the figures.
 """
 
 from dataclasses import replace
@@ -16,7 +16,7 @@ from experiments.speed.timing import compare
 
 
 def main(
-    segments: tuple[int, ...] = (2, 5, 10, 20, 50),
+    segments: tuple[int, ...] = (2, 10, 50),
     segment: int = 5,
     repeats: int = 3,
     unrolled: bool = False,

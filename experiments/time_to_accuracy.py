@@ -4,7 +4,7 @@
     python -m experiments.time_to_accuracy                       # the simulated planet
     python -m experiments.time_to_accuracy --data air.zarr --every 1D
 
-Both forecast the same anomalies, 5 frames to 10, and the test frames are never scored. About 7
+Both forecast the same anomalies, 5 frames to 10, and the test frames are never scored. About 6
 minutes on two CPU cores; docs/performance.md has the method and the figures.
 """
 
