@@ -75,7 +75,8 @@ def _stac_curve(trainer: Trainer, steps: int) -> Curve:
 
     windows, start = _validation(trainer), Snapshot.initial(stepper)
     train(stepper, batches.__getitem__, windows, Budget(steps), start, save, lambda _: None)
-    frames, corpus = windows[:, None] + np.arange(task.history + task.horizon), trainer.corpus
+    frames = windows[:, None] + np.arange(task.history + task.horizon)
+    corpus = jax.device_get(trainer.corpus)
     known = np.moveaxis(corpus.anomalies[frames[:, : task.history]], 2, -1)
     curve = {}
     for spent, best in saved:

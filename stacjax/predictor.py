@@ -25,7 +25,8 @@ class Predictor:
     ) -> Float[np.ndarray, "batch leads rows cols channels"]:
         """Forecast every frame of `clock` that follows the history."""
         devices = Devices.for_batch(len(history))
-        frames = np.asarray(self.on_devices(devices, *devices.deal((history, clock))))
+        dealt: PyTree = devices.deal((history, clock))
+        frames = np.asarray(self.on_devices(devices, *dealt))
         return frames.reshape(-1, *frames.shape[2:])[: len(history)]
 
     def on_devices(self, devices: Devices, history: Array, clock: Array) -> Array:

@@ -59,17 +59,19 @@ def make_workload(case: Case) -> Workload:
     clock[:, 0] = 1
     climatology = noise(0.02, case.clock_terms, channels, *case.grid)
     climatology[0] += 0.5
-    corpus = Corpus(
-        anomalies=noise(1, frames, channels, *case.grid),
-        clock=clock,
-        static=noise(1, *case.grid, 2 * channels),
-        area=1 + noise(0.1, *case.grid),
-        emphasis=linear["spread"] ** -2,
-        climatology=climatology,
-        scale=np.full(channels, 0.1, np.float32),
-        linear=linear,
+    corpus: dict = {
+        "anomalies": noise(1, frames, channels, *case.grid),
+        "clock": clock,
+        "static": noise(1, *case.grid, 2 * channels),
+        "area": 1 + noise(0.1, *case.grid),
+        "emphasis": linear["spread"] ** -2,
+        "climatology": climatology,
+        "scale": np.full(channels, 0.1, np.float32),
+        "linear": linear,
+    }
+    weights = jax.tree.map(
+        weight, jax.eval_shape(objective.init, jax.random.key(0), Corpus(**corpus))
     )
-    weights = jax.tree.map(weight, jax.eval_shape(objective.init, jax.random.key(0), corpus))
 
     training = case.config.training
     steps = dispatch_length(training)
@@ -88,7 +90,7 @@ def make_workload(case: Case) -> Workload:
         patch,
         segment,
         fourier_matrices(*tokens) if suits_matrices(*tokens) else (),
-        corpus._asdict(),
+        corpus,
         weights,
         batches,
         np.stack(mixup),
@@ -107,16 +109,16 @@ class Contender:
         self.stepper = Stepper(objective, work.weights, corpus, training, 0, devices)
         self._state = devices.replicate(self.stepper.initial_state())
         params = work.weights["model"] | {"linear": corpus.linear}
-        self._predictor = Predictor(objective.model, params, corpus.static)
+        self._predictor = Predictor(objective.model, params, work.corpus["static"])
         frames = work.batches[0, :, None] + np.arange(case.history + case.horizon)
-        known = np.moveaxis(corpus.anomalies[frames[:, : case.history]], 2, -1)
+        known = np.moveaxis(work.corpus["anomalies"][frames[:, : case.history]], 2, -1)
         self._inputs = devices.deal((known, corpus.clock[frames]))
 
     def train(self) -> Callable[[], np.ndarray]:
         """One step for each batch."""
         self._state, metrics = self.stepper.advance(self._state, self._batches, TOTAL_STEPS)
         jax.block_until_ready(self._state)
-        return lambda: self._devices.first(metrics["loss"])
+        return lambda: np.asarray(metrics["loss"])[0]
 
     def forecast(self) -> Callable[[], np.ndarray]:
         """One forecast of the first batch for each step."""

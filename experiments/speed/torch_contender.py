@@ -46,7 +46,7 @@ class Contender:
                 for f in (module, module.forecast)
             )
         self._groups = [list(module.model.parameters()), list(module.critic.parameters())]
-        self._weights = list(module.parameters())
+        self._weights: list[Tensor] = list(module.parameters())
         self._average = [weight.detach().clone() for weight in self._weights]
         self._optimiser = torch.optim.AdamW(
             self._weights, betas=(0.9, 0.98), weight_decay=self._config.weight_decay, fused=True

@@ -45,7 +45,7 @@ class Loss(nn.Module):
             nn.LeakyReLU(0.2),
             linear(critic["score"]),
         )
-        self.bfloat16 = work.case.config.training.precision == "bfloat16"
+        self.mixed = work.case.config.training.precision == "bfloat16"
         for name in ("anomalies", "clock", "area", "emphasis", "climatology", "scale"):
             self.register_buffer(name, torch.tensor(work.corpus[name]))
         self.register_buffer("window", (-0.5 * (torch.arange(-5, 6) / 1.5) ** 2).softmax(0))
@@ -56,7 +56,7 @@ class Loss(nn.Module):
         return self.anomalies[at[:, : self.case.history + self.case.horizon]], self.clock[at]
 
     def forecast(self, known: Tensor, clock: Tensor) -> Tensor:
-        with torch.autocast(known.device.type, torch.bfloat16, self.bfloat16):
+        with torch.autocast(known.device.type, torch.bfloat16, self.mixed):
             patches = self.model(known, clock, self.case.horizon)
         return self.model.patcher.join(patches, self.segment)
 
@@ -65,7 +65,7 @@ class Loss(nn.Module):
         frames, clock = self.gather(examples, case.horizon + segment)
         known, truth = frames.split([case.history, case.horizon], 1)
         real = patcher.cut(truth, segment)
-        with torch.autocast(examples.device.type, torch.bfloat16, self.bfloat16):
+        with torch.autocast(examples.device.type, torch.bfloat16, self.mixed):
             rollout = self.model(known, clock, case.horizon + segment, real, mixup)
             fake = self.model.on_grid(rollout).flatten(0, 1)
             frozen = {name: p.detach() for name, p in self.critic.named_parameters()}

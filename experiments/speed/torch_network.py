@@ -260,7 +260,8 @@ class STAC(nn.Module):
         )
         place = self.position + self.static(self.fields)
 
-        fed, forecast, cache, state = past[0], [], [], None
+        fed, forecast, state = past[0], [], None
+        cache: list[Tensor] = []
         for step, (guess, cue, time) in enumerate(zip(guesses, cues, times.unbind(1), strict=True)):
             with torch.autocast(known.device.type, enabled=False):
                 embedded = cue + F.linear(fed, of_input)

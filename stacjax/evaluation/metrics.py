@@ -87,11 +87,11 @@ class Tally:
 @jax.jit
 def _sums(forecast: Array, truth: Array, normal: Array, area: Array) -> dict[str, Array]:
     images = [f.reshape(-1, *area.shape) for f in (forecast, truth, normal)]
-    sums = map_groups(lambda group: _image_sums(*group, area), images)
+    sums = map_groups(lambda group: _image_sums(area, *group), images)
     return {name: each.reshape(forecast.shape[:3]) for name, each in sums.items()}
 
 
-def _image_sums(forecast: Array, truth: Array, normal: Array, area: Array) -> dict[str, Array]:
+def _image_sums(area: Array, forecast: Array, truth: Array, normal: Array) -> dict[str, Array]:
     valid = ~jnp.isnan(truth) & ~jnp.isnan(normal)
     x, y, a, b = forecast - 0.5, truth - 0.5, forecast - normal, truth - normal
     terms = {"weight": jnp.ones_like(x), "squared": (x - y) ** 2, "absolute": jnp.abs(x - y)}

@@ -38,7 +38,7 @@ def score_groups(
 
     The gradient of a group is taken at once, so that nothing else need be kept of it.
     """
-    return map_groups(lambda group: score(*group, shared), (x, each))
+    return map_groups(lambda group: score(group[0], group[1], shared), (x, each))
 
 
 @score_groups.defjvp

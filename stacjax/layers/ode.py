@@ -1,11 +1,12 @@
 """Fixed-step solvers for d(state)/dt = slope(state), where the state is any tree of arrays."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import jax
 from jaxtyping import Array, PyTree
 
-State = PyTree[Array]
+State: TypeAlias = PyTree[Array]
 Slope = Callable[[State], State]
 
 

@@ -68,7 +68,7 @@ def from_patches(
     patches: Float[Array, "segments batch token_rows token_cols values"],
     patch: int,
     segment: int,
-    shape: tuple[int, int, int],
+    shape: tuple[int, ...],
 ) -> Float[Array, "batch time channels rows cols"]:
     """Undo `to_patches`, cropping to `shape` = (time, rows, cols)."""
     images = permute(patches, f"{_PATCHES} -> {_FIELD}", t=segment, **_axes(patch))

@@ -88,7 +88,8 @@ class StacObjective:
 
     def cpu_batch(self, corpus: Corpus) -> int:
         """The examples that a core takes at once."""
-        return self.model.cpu_batch(self.history, *corpus.area.shape, corpus.anomalies.shape[1])
+        _, channels, rows, cols = corpus.anomalies.shape
+        return self.model.cpu_batch(self.history, rows, cols, channels)
 
     def mixup(
         self, keys: Key[Array, " batch"], progress: Float[ArrayLike, ""], segment: int
