@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from jaxtyping import PyTree
 
 from experiments.speed.cases import CHECKED_STEPS, TOTAL_STEPS, Case, Workload
 from stacjax.layers.backend import on_accelerator
@@ -118,7 +119,8 @@ class Contender:
         """One step for each batch."""
         self._state, metrics = self.stepper.advance(self._state, self._batches, TOTAL_STEPS)
         jax.block_until_ready(self._state)
-        return lambda: np.asarray(metrics["loss"])[0]
+        loss: PyTree = metrics["loss"]
+        return lambda: self._devices.first(loss)
 
     def forecast(self) -> Callable[[], np.ndarray]:
         """One forecast of the first batch for each step."""

@@ -33,6 +33,7 @@ class Tally:
     ) -> None:
         self._area, self._low, self._span = area, low, span
         self._totals: dict[str, dict[str, np.ndarray]] = {}
+        # The newest batch's sums, which the device computes while the host prepares the next.
         self._pending: list[tuple[str, dict[str, Array], int | None]] = []
 
     def add(
@@ -57,9 +58,9 @@ class Tally:
         """Scaled before the cast, so that values far from zero keep their digits."""
         images = np.moveaxis(frames, -1, 2)
         scaled = np.empty(images.shape, np.float32)
-        for at in np.ndindex(images.shape[1:3]):
-            place = (slice(None), *at)
-            scaled[place] = (images[place] - self._low[at[1]]) / self._span[at[1]]
+        # Plane by plane, so that the float64 intermediates stay small.
+        for lead, v in np.ndindex(images.shape[1:3]):
+            scaled[:, lead, v] = (images[:, lead, v] - self._low[v]) / self._span[v]
         return scaled
 
     def _collect(self) -> None:

@@ -37,6 +37,7 @@ def score_windows(
     kept = slice(len(outputs))
     area, low, span = record.schema.grid.area(), statistics.low[kept], statistics.span[kept]
     size = horizon * record.frames[0].size
+    # A window for each device, unless the grid is too large for that.
     least = min(jax.local_device_count(), _MOST_VALUES_A_BATCH // size)
     batch = min(len(windows), max(1, least, _VALUES_A_BATCH // size))
     tally = Tally(area, low, span)

@@ -28,9 +28,8 @@ def apply_stencil(
     channels as with many. The weights are large and nearly cancel, hence the full precision.
     """
     (batch, _, channels, rows, cols), (size, *_, outputs) = images.shape, kernel.shape
-    bands = math.ceil(batch * rows * cols * size * outputs / _VALUES_A_BAND)
-    bands = 1 if on_accelerator() else min(bands, rows)
-    height = math.ceil(rows / bands)
+    wanted = math.ceil(batch * rows * cols * size * outputs / _VALUES_A_BAND)
+    height = rows if on_accelerator() else math.ceil(rows / wanted)
     bands = math.ceil(rows / height)
     padded = pad_grid(rearrange(images, "b t v r c -> (t v) b r c"), size // 2, wrap, "edge", 2)
     padded = jnp.pad(padded, ((0, 0), (0, 0), (0, bands * height - rows), (0, 0)))
