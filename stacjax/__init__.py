@@ -1,4 +1,4 @@
-"""Forecast gridded fields with STAC, in JAX.
+"""Forecast gridded fields with STAC and tables with STNN, in JAX.
 
 The public names are listed in `__init__.pyi`. Each is imported when first used, because JAX and
 xarray take seconds to load.

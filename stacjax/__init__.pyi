@@ -9,6 +9,8 @@ from .fitting import fit as fit
 from .forecaster import Forecaster as Forecaster
 from .forecaster import load as load
 from .simulate.planet import simulate_planet as simulate_planet
+from .simulate.tables import simulate_lorenz as simulate_lorenz
+from .simulate.tables import simulate_pendulum as simulate_pendulum
 from .stac.config import LossConfig as LossConfig
 from .stac.config import ModelConfig as ModelConfig
 from .stac.decoder import Decoder as Decoder
@@ -19,5 +21,17 @@ from .stac.propagator import CachePropagator as CachePropagator
 from .stac.propagator import empty_memory as empty_memory
 from .stac.spatial import SpatialModule as SpatialModule
 from .stac.temporal import TemporalModule as TemporalModule
+from .stnn.attention import ContinuousAttention as ContinuousAttention
+from .stnn.blocks import DelayDecoder as DelayDecoder
+from .stnn.blocks import SpatialEncoder as SpatialEncoder
+from .stnn.config import STNNConfig as STNNConfig
+from .stnn.model import STNN as STNN
+from .stnn.model import Draft as Draft
+from .tables.config import Layout as Layout
+from .tables.config import TableConfig as TableConfig
+from .tables.forecasting import TableForecast as TableForecast
+from .tables.forecasting import fit_table as fit_table
+from .tables.forecasting import forecast_table as forecast_table
+from .tables.table import read_table as read_table
 from .terminal import console as console
 from .training.config import TrainingConfig as TrainingConfig

@@ -12,6 +12,7 @@ from tyro.conf import Positional
 
 from stacjax.config import Config, Task
 from stacjax.errors import StacjaxError
+from stacjax.tables.config import Layout, TableConfig
 
 _UNPREFIXED = tyro.conf.arg(name="")
 
@@ -80,6 +81,36 @@ class Evaluate:
 
 
 @dataclass(frozen=True)
+class Series:
+    """Forecast the columns of a table, and write the forecast and a plot."""
+
+    table: Positional[Path]
+    """CSV, TSV, space-separated text, Parquet or .npy, with one row for each time."""
+    horizon: int
+    """Rows to forecast."""
+    out: Path
+    """The .csv, .tsv or .parquet file to write; the plot is a .png beside it. They may replace an
+    earlier forecast, but no other file."""
+    targets: tuple[str, ...] = ()
+    """Columns to forecast; by default every numeric one. All are read either way."""
+    level: float | None = None
+    """Add intervals that hold this percentage of the true values, such as 90."""
+    seed: int = 0
+    """Seed of the networks' training."""
+    layout: Annotated[Layout, _UNPREFIXED] = field(default_factory=Layout)
+    config: Annotated[TableConfig, _UNPREFIXED] = field(default_factory=TableConfig)
+
+    def run(self) -> None:
+        from stacjax.tables.forecasting import fit_table
+        from stacjax.tables.saving import require_free, save_forecast
+
+        table, out = self.table.expanduser(), self.out.expanduser()
+        require_free(out, table)
+        options = self.targets or None, self.level, self.seed, self.config, self.layout
+        save_forecast(fit_table(table, self.horizon, *options), out)
+
+
+@dataclass(frozen=True)
 class Demo:
     """Train on a built-in simulated planet, offline, in under three minutes."""
 
@@ -111,9 +142,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """The `stacjax` command."""
     run_command(
         lambda: tyro.cli(
-            Train | Forecast | Evaluate | Demo,  # type: ignore[call-overload]
+            Train | Forecast | Evaluate | Series | Demo,  # type: ignore[call-overload]
             args=arguments,
             prog="stacjax",
-            description="Forecast gridded fields with STAC.",
+            description="Forecast gridded fields with STAC, and tables with STNN.",
         ).run()
     )

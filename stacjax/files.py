@@ -24,6 +24,11 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def as_text(cell: str) -> str:
+    """A name that a spreadsheet will not run as a formula."""
+    return re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", cell)
+
+
 def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
     """Write a dataset, changing only the names and attributes that NetCDF cannot store."""
     dataset = dataset.copy()

@@ -118,17 +118,17 @@ class Times:
             return Step(float(f"{size:.7g}"), "plain")
         return Step(float(round(size)) if size >= 60 else round(size, 6), "seconds")
 
-    def ticks(self, step: Step) -> Int[np.ndarray, " time"]:
+    def ticks(self, step: Step, remedy: str = "") -> Int[np.ndarray, " time"]:
         """Each instant's count of steps from the first. Raises unless gaps are whole steps."""
         position = self._months() if step.unit == "months" else self.numbers
         steps = np.diff(position) / step.size
         uneven = (np.abs(steps - steps.round()) > 0.05) | (steps < 0.5)
         if uneven.any():
             at = int(uneven.argmax())
-            remedy = "Average them with --every, such as --every 1D" if self.dated else "Resample"
+            mend = "Average them with --every, such as --every 1D" if self.dated else "Resample"
             raise InputError(
                 f"The time steps are uneven: most are {step}, but {self.label(at)} is followed by "
-                f"{self.label(at + 1)}. {remedy}, or select evenly spaced frames."
+                f"{self.label(at + 1)}. {remedy or mend + ', or select evenly spaced frames'}."
             )
         return np.concatenate([[0], np.cumsum(steps.round())]).astype(int)
 

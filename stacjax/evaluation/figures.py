@@ -7,30 +7,26 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from jaxtyping import Float
-from matplotlib import image, rc_context
+from matplotlib import image
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from stacjax.data.grid import Grid
 from stacjax.data.timeaxis import Step
+from stacjax.evaluation.style import BLUE, GREEN, GREY, METADATA, ORANGE, save_png, styled
 
 Fields = Float[np.ndarray, "leads rows cols"]
 
 METHODS: dict[str, tuple[str, dict]] = {
-    "stac": ("STAC", {"color": "#0072b2", "linewidth": 2.4, "zorder": 3}),
-    "linear": ("Linear baseline", {"color": "#d55e00"}),
-    "persistence": ("Persistence", {"color": "#777777", "linestyle": "--"}),
-    "climatology": ("Climatology", {"color": "#009e73", "linestyle": ":"}),
+    "stac": ("STAC", {"color": BLUE, "linewidth": 2.4, "zorder": 3}),
+    "linear": ("Linear baseline", {"color": ORANGE}),
+    "persistence": ("Persistence", {"color": GREY, "linestyle": "--"}),
+    "climatology": ("Climatology", {"color": GREEN, "linestyle": ":"}),
 }
 _FILM_SIDE = 360
-_METADATA = {"Software": "stacjax"}
-# A name with dollar signs in it is not a formula.
-_styled = rc_context(
-    {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-)
 
 
-@_styled
+@styled
 def skill_curves(scores: xr.Dataset, step: Step, units: str) -> str:
     """RMSE, anomaly correlation and SSIM of one variable by lead."""
     figure = Figure(figsize=(11, 3.5), layout="constrained")
@@ -55,7 +51,7 @@ def skill_curves(scores: xr.Dataset, step: Step, units: str) -> str:
     return _png(figure)
 
 
-@_styled
+@styled
 def maps(truth: Fields, forecast: Fields, grid: Grid, labels: list[str], units: str) -> str:
     """Truth, forecast and error at the first, middle and last leads."""
     leads = sorted({0, (len(truth) - 1) // 2, len(truth) - 1})
@@ -96,14 +92,14 @@ def film(truth: Fields, forecast: Fields, grid: Grid) -> dict[str, list[str]]:
                 buffer := io.BytesIO(),
                 field[::down, ::across],
                 format="png",
-                metadata=_METADATA,
+                metadata=METADATA,
                 **colours,
             )
             reels.setdefault(title, []).append(_data_url(buffer))
     return reels
 
 
-@_styled
+@styled
 def training_curves(log: list[dict]) -> str:
     """The error in training and in validation, and the other terms of the loss."""
     frame = pd.DataFrame(log).set_index("step")
@@ -123,7 +119,7 @@ def training_curves(log: list[dict]) -> str:
         for column in (name for name in lines if name in frame):
             axes.plot(frame[column].dropna(), label=lines[column], marker=".")
         if "validation" in lines and "validation" in frame:
-            axes.axvline(frame["validation"].idxmin(), color="#777777", linestyle=":", label="Kept")
+            axes.axvline(frame["validation"].idxmin(), color=GREY, linestyle=":", label="Kept")
         axes.set(title=title, xlabel="Step")
         axes.grid(alpha=0.25)
         axes.legend(frameon=False)
@@ -145,7 +141,7 @@ def _is_picture(grid: Grid) -> bool:
 
 
 def _png(figure: Figure) -> str:
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=130, metadata=_METADATA)
+    save_png(figure, buffer := io.BytesIO())
     return _data_url(buffer)
 
 

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from stacjax.data.record import Record
 from stacjax.data.statistics import Statistics
 from stacjax.evaluation.metrics import METRICS, Frames, Tally
-from stacjax.files import replacing
+from stacjax.files import as_text, replacing
 
 Predict = Callable[[np.ndarray, np.ndarray], dict[str, Frames]]
 """From histories, and the phases of their whole windows, to each method's forecast."""
@@ -79,8 +79,8 @@ def to_frame(scores: xr.Dataset) -> pd.DataFrame:
 
 def write_csv(scores: xr.Dataset, path: Path) -> None:
     frame = to_frame(scores)
-    for column in ("variable", "units"):  # A spreadsheet would run these as formulas.
-        frame[column] = frame[column].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    for column in ("variable", "units"):
+        frame[column] = frame[column].map(as_text)
     with replacing(path) as temporary:
         frame.to_csv(temporary, index=False, float_format="%.7g")
 

@@ -1,0 +1,1 @@
+"""STNN, the network for short, wide tables."""

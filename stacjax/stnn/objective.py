@@ -1,0 +1,80 @@
+"""What an ensemble of STNNs minimises. Each member has rows of its own to learn from."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, Key, PyTree
+
+from stacjax.stnn.embedding import delay_vectors
+from stacjax.stnn.model import STNN, Draft
+from stacjax.training.step import PerExample, Weights
+
+PLACES = 1009
+"""Examples in an epoch. Each is a place along a member's rows, whatever their number."""
+
+_GROUP = 24
+
+
+class Lesson(NamedTuple):
+    """What one member learns from. Stacked, a leading axis counts the members."""
+
+    series: Float[ArrayLike, "columns times"]
+    """Scaled columns. One history of the first value leads in, and NaN follows the known rows."""
+    first: Int[ArrayLike, ""]
+    """The fewest known rows that an example may forecast from."""
+    known: Int[ArrayLike, ""]
+    draft: Draft
+
+
+@dataclass(frozen=True)
+class EnsembleObjective:
+    """The mean over targets of the RMSE of one pass, in units of the draft's error."""
+
+    network: STNN
+
+    def loss(
+        self,
+        weights: Weights,
+        data: Lesson,
+        examples: Int[Array, " batch"],
+        keys: Key[Array, " batch"],
+        progress: Float[Array, ""],
+    ) -> tuple[PerExample, dict[str, PerExample]]:
+        """A sum over the members, so that each has the gradient it would have alone."""
+        columns = self.network.columns
+        draws = jax.vmap(lambda key: jax.random.randint(key, (_GROUP,), 0, columns))
+        which = draws(keys) if columns > _GROUP else self._all_columns(examples)
+        losses = self._losses(weights, data, examples, which)
+        return losses.sum(0), {"loss": losses.mean(0)}
+
+    def cpu_batch(self, data: Lesson) -> int:
+        return 4
+
+    def errors(
+        self, weights: Weights, data: Lesson, examples: Int[Array, " batch"]
+    ) -> Float[Array, "batch 1"]:
+        """The loss over all the columns."""
+        return self._losses(weights, data, examples, self._all_columns(examples)).mean(0)[:, None]
+
+    def _all_columns(self, examples: Int[Array, " batch"]) -> Int[Array, "batch columns"]:
+        return jnp.tile(jnp.arange(self.network.columns), (len(examples), 1))
+
+    def _losses(
+        self, weights: Weights, data: Lesson, examples: Array, which: Array
+    ) -> Float[Array, "members batch"]:
+        def loss(params: PyTree, lesson: Lesson, example: Array, which: Array) -> Array:
+            stride, history = jnp.shape(lesson.draft.matrix)
+            origin = lesson.first + (lesson.known - lesson.first) * example // PLACES
+            delays = delay_vectors(jnp.asarray(lesson.series), which, origin, history + stride)
+            windows, truth = jnp.split(delays, [history], 1)
+            ahead = self.network.apply(
+                {"params": params}, windows, which, lesson.draft, method="step"
+            )
+            missed = jnp.where(jnp.isnan(truth), 0, ahead - jnp.nan_to_num(truth))
+            scaled = missed / jnp.expand_dims(lesson.draft.spread, 0)
+            return jnp.sqrt(jnp.mean(scaled**2, 1) + 0.01).mean()
+
+        each = jax.vmap(jax.vmap(loss, (None, None, 0, 0)), (0, 0, None, None))
+        return each(weights["ensemble"], data, examples, which)

@@ -1,0 +1,1 @@
+"""Forecasting short, wide tables: reading them, the forecasters, their blend and its intervals."""

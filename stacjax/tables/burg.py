@@ -1,0 +1,37 @@
+"""Autoregressions by Burg's method, which are stable at any order."""
+
+import numpy as np
+from jaxtyping import Float
+
+from stacjax.tables.known import Ahead, Rows, fed_back
+
+Lags = Float[np.ndarray, "order columns"]
+
+
+def burg(values: Rows, order: int, pooling: float, caution: float) -> Lags:
+    """Each column's weights on its last `order` values, oldest first.
+
+    With `pooling` 1 all the columns share them, and with 0 each has its own. A partial
+    correlation is halved where its square is `caution` over the number of rows behind it.
+    """
+    forward = backward = values
+    filters = np.ones((1, values.shape[1]))
+    for _ in range(order):
+        forward, backward = forward[1:], backward[:-1]
+        sums = np.stack([np.vecdot(forward, backward, axis=0), (forward**2 + backward**2).sum(0)])
+        product, energy = (1 - pooling) * sums + pooling * sums.mean(1, keepdims=True)
+        reflection = -2 * product / (energy + 1e-30)
+        reflection *= reflection**2 / (
+            reflection**2 + caution * (1 - reflection**2) / len(forward) + 1e-30
+        )
+        forward, backward = forward + reflection * backward, backward + reflection * forward
+        filters = np.pad(filters, ((0, 1), (0, 0)))
+        filters = filters + reflection * filters[::-1]
+    return -filters[:0:-1]
+
+
+def continued(lags: Lags, values: Rows, horizon: int) -> Ahead:
+    """The rows that an autoregression expects after `values`."""
+    return fed_back(
+        lambda window: np.vecdot(lags, window, axis=0)[None], values[-len(lags) :], horizon
+    )

@@ -1,0 +1,62 @@
+"""The rows that a forecaster may see, filled and scaled by nothing but themselves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+Rows = Float[np.ndarray, "rows columns"]
+Ahead = Float[np.ndarray, "leads columns"]
+
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Known:
+    """Each column at mean 0 and standard deviation 1. A constant one is 0, with a scale of 0."""
+
+    values: Rows
+    mean: Float[np.ndarray, " columns"]
+    scale: Float[np.ndarray, " columns"]
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Known":
+        """Gaps are filled by straight lines, and at either end by the nearest value."""
+        if (gappy := np.isnan(rows).any(0)).any():
+            rows = rows.copy()
+            lines = pd.DataFrame(rows[:, gappy]).interpolate(limit_direction="both")
+            rows[:, gappy] = lines.fillna(0)
+        size = np.abs(rows).max(0) + np.finfo(float).tiny  # So that squares cannot overflow.
+        spread = (rows / size).std(0)
+        varies = spread > _ROUNDING
+        mean, scale = np.where(varies, rows.mean(0), rows[-1]), varies * spread * size
+        return cls(varies * (rows - mean) / np.where(varies, scale, 1), mean, scale)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def restored(self, scaled: Ahead) -> Ahead:
+        """In the table's own units."""
+        return scaled * self.scale + self.mean
+
+    @cached_property
+    def products(self) -> Float[np.ndarray, "changes changes"]:
+        """The product of every two rows' changes, over all the columns."""
+        changes = np.diff(self.values, axis=0)
+        return changes @ changes.T
+
+
+Forecaster = Callable[[Known, int], Ahead]
+"""Gives that many scaled rows after the known ones."""
+
+
+def fed_back(step: Callable[[Rows], Ahead], window: Rows, horizon: int) -> Ahead:
+    """`horizon` rows, from a `step` that gives the next few after a window of this length."""
+    length, parts = len(window), []
+    while sum(map(len, parts)) < horizon:
+        parts.append(step(window))
+        window = np.concatenate([window, parts[-1]])[-length:]
+    return np.concatenate(parts)[:horizon]

@@ -1,0 +1,113 @@
+"""Finding which part of a DataFrame holds its times."""
+
+import re
+from collections.abc import Callable, Hashable
+
+import numpy as np
+import pandas as pd
+
+from stacjax.errors import InputError
+from stacjax.tables.config import Layout
+from stacjax.tables.numbers import is_missing, number
+from stacjax.tables.times import Clock, looks_dated, looks_like_a_clock, parse_dates
+
+_TIME_NAME = re.compile(
+    r"(|unnamed: 0|index|row|t|step|period|(date|time|year|month|week|day|hour|minute|second)s?"
+    r"|(date|time)[ _]?(stamp|step|time))( ?[(\[_].*)?"
+)
+_DATE_PARTS = "year", "month", "day", "hour", "minute"
+
+
+def find_times(frame: pd.DataFrame, layout: Layout, decimal: str) -> tuple[pd.Index | None, list]:
+    """The rows' times, if they have any, and the names of the columns that gave them."""
+    if layout.time:
+        if layout.time.lower() == "none":
+            return None, []
+        (name,) = matching([layout.time], frame.columns)
+        column = pd.Index(frame[name])
+        times = _dates(column, layout)
+        if (times := _counts(column, decimal) if times is None else times) is None:
+            raise InputError(f"Column {name} holds neither dates nor numbers. Add --date-format.")
+        return times, [name]
+    if (times := _dates(frame.index, layout)) is not None:
+        return times, []
+    worded = frame.select_dtypes(exclude=["number", "bool"]).columns
+    head = frame[worded].head(20).to_numpy(object).T
+    dated = [n for n, cells in zip(worded, head, strict=True) if _mostly(_is_date, cells)]
+    named = [name for name in frame if _TIME_NAME.fullmatch(str(name).strip().lower())]
+    for name in dated + named:
+        column = pd.Index(frame[name])
+        hours = [n for n in named if n != name and _mostly(looks_like_a_clock, frame[n])][:1]
+        if hours and name in dated:
+            column = (column.astype(str) + " " + pd.Index(frame[hours[0]]).astype(str)).rename(name)
+        if (times := _dates(column, layout)) is not None:
+            return times, [name, *hours]
+    parts = {str(name).strip().lower(): name for name in named}
+    if {"year", "month"} <= set(parts):
+        used = {part: parts[part] for part in _DATE_PARTS if part in parts}
+        fields = pd.DataFrame({"day": 1} | {part: frame[name] for part, name in used.items()})
+        if not (dates := pd.DatetimeIndex(pd.to_datetime(fields, errors="coerce"))).hasnans:
+            return dates.rename("date"), list(used.values())
+    for name in sorted(named, key=lambda name: name in ("", "Unnamed: 0")):
+        if _counts_rows(times := _counts(pd.Index(frame[name]), decimal)):
+            return times, [name]
+    times = _counts(frame.index, decimal)
+    counted = frame.index.equals(pd.RangeIndex(len(frame))) and not frame.index.name
+    return times if not counted and _counts_rows(times) and times[0] < times[-1] else None, []
+
+
+def matching(wanted: list, names: pd.Index) -> list[Hashable]:
+    """The columns that the user means, in any letter case."""
+    spelled = {str(name).strip().lower(): name for name in names} | {str(n): n for n in names}
+    found = [spelled.get(str(name), spelled.get(str(name).strip().lower())) for name in wanted]
+    if None in found:
+        some = ", ".join(map(str, names[:8])) + ", ..." * (len(names) > 8)
+        raise InputError(f"It has no column {wanted[found.index(None)]} to use. It has: {some}")
+    return found
+
+
+def _is_date(cell: str) -> bool:
+    return looks_dated(cell) or bool(re.fullmatch(r"\d{4}-\d\d-\d\d.*|.*\d days.*", cell))
+
+
+def _mostly(test: Callable[[str], bool], cells: pd.Index | np.ndarray) -> bool:
+    filled = [text for text in map(str, cells[:20]) if not is_missing(text)]
+    return 2 * sum(map(test, filled)) > len(filled)
+
+
+def _dates(column: pd.Index, layout: Layout) -> pd.Index | None:
+    if isinstance(column, pd.PeriodIndex):
+        return column.to_timestamp()
+    if column.dtype.kind in "Mm":
+        return column
+    if isinstance(column, pd.MultiIndex):
+        return None
+    cells = column.astype(str).fillna("").str.strip()
+    if _mostly(looks_dated, cells) or (layout.date_format and column.name is not None):
+        return parse_dates(cells, layout.date_format)
+    if column.name is not None:  # 20240131, 202401 and 2024013112.
+        for form in ("%Y%m%d", "%Y%m", "%Y%m%d%H", "%Y%m%d%H%M"):
+            if cells.str.fullmatch(rf"(19|20)\d{{{len(form)}}}").all():
+                dates = parse_dates(cells, form)
+                return None if dates.hasnans else dates
+    return None
+
+
+def _counts(column: pd.Index, decimal: str) -> pd.Index | None:
+    """The column as numbers, if every cell is one."""
+    if column.dtype.kind not in "iuf":
+        column = pd.Index([number(str(cell), decimal) for cell in column], float, name=column.name)
+        if not column.hasnans and (column % 1 == 0).all():
+            return column.astype(int)
+    return column if np.isfinite(column).all() else None
+
+
+def _counts_rows(times: pd.Index | None) -> bool:
+    """Whether numbers run one way in even steps, so that they are no measurement."""
+    if times is None or len(times := times.unique()) < 2:
+        return False
+    try:
+        runs = times.is_monotonic_increasing or times.is_monotonic_decreasing
+        return runs and Clock.of(times.sort_values()).ticks[-1] < 2 * len(times)
+    except InputError:
+        return False
