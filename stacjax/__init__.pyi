@@ -27,11 +27,14 @@ from .stnn.blocks import SpatialEncoder as SpatialEncoder
 from .stnn.config import STNNConfig as STNNConfig
 from .stnn.model import STNN as STNN
 from .stnn.model import Draft as Draft
+from .tables.baselines import BASELINES as BASELINES
+from .tables.baselines import baseline_forecast as baseline_forecast
 from .tables.config import Layout as Layout
 from .tables.config import TableConfig as TableConfig
 from .tables.forecasting import TableForecast as TableForecast
 from .tables.forecasting import fit_table as fit_table
 from .tables.forecasting import forecast_table as forecast_table
+from .tables.scores import table_scores as table_scores
 from .tables.table import read_table as read_table
 from .terminal import console as console
 from .training.config import TrainingConfig as TrainingConfig

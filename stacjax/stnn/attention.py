@@ -24,8 +24,7 @@ def attend(
     if not (masked or softmax):  # Q (K^T V) is linear in the number of tokens.
         return query @ (jnp.einsum("...ki,...kj->...ij", key, value) / count)
     scores = jnp.einsum("...qi,...ki->...qk", query, key)
-    seen = np.broadcast_to(np.tri(query.shape[-2], count) if masked else 1, scores.shape[-2:])
-    seen = jnp.broadcast_to(seen, scores.shape).astype(bool)
+    seen = jnp.broadcast_to(np.tri(count, dtype=bool) if masked else True, scores.shape)
     if softmax:
         return jax.nn.softmax(scores, where=seen) @ value
     return (jnp.where(seen, scores, 0) / seen.sum(-1, keepdims=True)) @ value

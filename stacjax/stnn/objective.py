@@ -1,10 +1,11 @@
 """What an ensemble of STNNs minimises. Each member has rows of its own to learn from."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, Key, PyTree
 
 from stacjax.stnn.embedding import delay_vectors
@@ -22,9 +23,9 @@ class Lesson(NamedTuple):
 
     series: Float[ArrayLike, "columns times"]
     """Scaled columns. One history of the first value leads in, and NaN follows the known rows."""
-    first: Int[ArrayLike, ""]
+    first: Int[Array | np.ndarray, ""]
     """The fewest known rows that an example may forecast from."""
-    known: Int[ArrayLike, ""]
+    known: Int[Array | np.ndarray, ""]
     draft: Draft
 
 
@@ -66,10 +67,10 @@ class EnsembleObjective:
     ) -> Float[Array, "members batch"]:
         def loss(params: PyTree, lesson: Lesson, example: Array, which: Array) -> Array:
             stride, history = jnp.shape(lesson.draft.matrix)
-            origin = lesson.first + (lesson.known - lesson.first) * example // PLACES
+            origin = example * (lesson.known - lesson.first) // PLACES + lesson.first
             delays = delay_vectors(jnp.asarray(lesson.series), which, origin, history + stride)
             windows, truth = jnp.split(delays, [history], 1)
-            ahead = self.network.apply(
+            ahead: Any = self.network.apply(
                 {"params": params}, windows, which, lesson.draft, method="step"
             )
             missed = jnp.where(jnp.isnan(truth), 0, ahead - jnp.nan_to_num(truth))

@@ -34,12 +34,19 @@ class Blend:
         unit = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
         errors = [np.nan_to_num((_tested(t, rows) - t.truth(rows)) * unit) for t in backtests]
         ages = len(rows) - np.array([trial.origin for trial in backtests])
-        weights = _weights(errors, np.exp(-ages / ages.max()))
-        missed = np.concatenate([-np.einsum("fd,fld->ld", weights, error) for error in errors])
-        offered = np.concatenate(
-            [t.leaders[: len(t.truth(rows))] * unit * np.isfinite(t.truth(rows)) for t in backtests]
-        )
-        return cls(weights, _share(offered, missed))
+        recency = np.exp(-ages / ages.max())
+        weights = _weights(errors, recency)
+        sums = np.zeros((2, len(unit)))
+        for trial, error, count in zip(backtests, errors, recency, strict=True):
+            missed = -np.einsum("fd,fld->ld", weights, error)
+            offered = trial.leaders[: len(missed)] * unit * np.isfinite(trial.truth(rows))
+            # In units of its own error, so that one wild backtest does not speak for all.
+            sums += (
+                count
+                * np.sum(np.stack([offered * missed, offered**2]), 1)
+                / (np.mean(missed**2) + 1e-12)
+            )
+        return cls(weights, _share(*sums))
 
 
 def _tested(trial: Trial, rows: Rows) -> np.ndarray:
@@ -63,8 +70,7 @@ def _weights(errors: list[np.ndarray], recency: np.ndarray) -> np.ndarray:
     return weights / weights.sum(0)
 
 
-def _share(offered: Rows, missed: Rows) -> Float[np.ndarray, " columns"]:
-    """The least-squares multiple of `offered` in `missed`, from 0 to 1, drawn to the table's."""
-    gains, sizes = np.sum(offered * missed, 0), np.sum(offered**2, 0)
-    prior = 0.5 / max(np.count_nonzero(sizes), 1)
+def _share(gains: np.ndarray, sizes: np.ndarray) -> Float[np.ndarray, " columns"]:
+    """Each column's least-squares slope, drawn towards the whole table's and kept from 0 to 1."""
+    prior = 0.5 / max(int(np.count_nonzero(sizes)), 1)
     return ((gains + prior * gains.sum()) / (sizes + prior * sizes.sum() + 1e-30)).clip(0, 1)

@@ -18,7 +18,8 @@ def burg(values: Rows, order: int, pooling: float, caution: float) -> Lags:
     filters = np.ones((1, values.shape[1]))
     for _ in range(order):
         forward, backward = forward[1:], backward[:-1]
-        sums = np.stack([np.vecdot(forward, backward, axis=0), (forward**2 + backward**2).sum(0)])
+        energies = _dot(forward, forward) + _dot(backward, backward)
+        sums = np.stack([_dot(forward, backward), energies])
         product, energy = (1 - pooling) * sums + pooling * sums.mean(1, keepdims=True)
         reflection = -2 * product / (energy + 1e-30)
         reflection *= reflection**2 / (
@@ -32,6 +33,8 @@ def burg(values: Rows, order: int, pooling: float, caution: float) -> Lags:
 
 def continued(lags: Lags, values: Rows, horizon: int) -> Ahead:
     """The rows that an autoregression expects after `values`."""
-    return fed_back(
-        lambda window: np.vecdot(lags, window, axis=0)[None], values[-len(lags) :], horizon
-    )
+    return fed_back(lambda window: _dot(lags, window)[None], values[-len(lags) :], horizon)
+
+
+def _dot(a: Rows, b: Rows) -> Float[np.ndarray, " columns"]:
+    return np.einsum("td,td->d", a, b)

@@ -8,7 +8,6 @@ import numpy as np
 from jaxtyping import Float, PyTree
 from numpy.lib.stride_tricks import sliding_window_view
 
-from stacjax.data.pipeline import shuffled_batches
 from stacjax.stnn.model import STNN, Draft
 from stacjax.stnn.objective import PLACES, EnsembleObjective, Lesson
 from stacjax.tables.config import TableConfig
@@ -16,9 +15,9 @@ from stacjax.tables.known import Known
 from stacjax.tables.ridge import MOST_LAGS, ridge_map, ridge_window
 from stacjax.training.config import TrainingConfig
 from stacjax.training.devices import Devices
+from stacjax.training.fixed import train_briefly
 from stacjax.training.step import Stepper
 
-_DISPATCH = 50
 _SPREAD_COLUMNS = 256
 
 
@@ -30,14 +29,9 @@ def network_forecasts(
     network = STNN(config.model, members[0].values.shape[1], horizon)
     lessons = lessons_of(members, network, config.ridge)
     stepper = ensemble_stepper(network, lessons, config, seed, devices)
-    state = devices.replicate(stepper.initial_state())
-    batches = shuffled_batches(np.arange(PLACES), config.batch, seed)
-    for start in range(0, config.steps, _DISPATCH):
-        dispatch = np.stack([batches[step] for step in range(start, start + _DISPATCH)])
-        state, _ = stepper.advance(state, dispatch, config.steps)
+    params = train_briefly(stepper, PLACES, config.steps)["ensemble"]
     history = np.shape(lessons.draft.matrix)[-1]
     rows = np.stack([_led_in(known, history)[-history:] for known in members]).astype(np.float32)
-    params = stepper.unflatten(devices.first(state.average))["ensemble"]
     return np.asarray(_forecast(network, params, rows, lessons.draft), float)
 
 
@@ -62,7 +56,7 @@ def lessons_of(members: Sequence[Known], network: STNN, ridge: bool) -> Lesson:
         unknown = ((0, max(lengths) - len(known) + stride), (0, 0))
         series = np.pad(_led_in(known, history), unknown, constant_values=np.nan).T
         draft = _draft(known, window if ridge else 1, stride, history)
-        return Lesson(series.astype(np.float32), np.int32(window), np.int32(len(known)), draft)
+        return Lesson(series.astype(np.float32), np.array(window), np.array(len(known)), draft)
 
     return jax.tree.map(lambda *leaves: np.stack(leaves), *map(lesson, members))
 

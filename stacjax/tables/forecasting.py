@@ -1,9 +1,7 @@
 """A table in, and its forecast out."""
 
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -16,14 +14,11 @@ from stacjax.tables.intervals import Errors, Intervals
 from stacjax.tables.known import Ahead, Known
 from stacjax.tables.reading import Source
 from stacjax.tables.summary import print_backtest, print_table
-from stacjax.tables.table import Table, read_table
-from stacjax.tables.time_column import matching
+from stacjax.tables.table import Places, Table, Targets, read_table
 from stacjax.tables.trials import NAMES, NETWORK, Trial, run_trials
 
 BLEND = "stacjax"
 COMPARED = BLEND, NETWORK, RIDGE, LAST_VALUE
-
-Targets = Sequence[Hashable] | str | int | None
 
 
 @dataclass(frozen=True)
@@ -32,8 +27,12 @@ class TableForecast:
 
     table: Table
     trials: list[Trial]
-    targets: list[Hashable]
+    chosen: Places
     level: float | None
+
+    @property
+    def targets(self) -> pd.Index:
+        return self.table.names[self.chosen]
 
     @property
     def horizon(self) -> int:
@@ -45,30 +44,27 @@ class TableForecast:
         middle = self.of(BLEND)
         if self.intervals is None:
             return middle
-        values, reach = middle.to_numpy(), self.intervals.half_widths[:, self._chosen]
-        low = np.maximum(values - reach, self._floor[self._chosen])
+        values, reach = middle.to_numpy(), self.intervals.half_widths[:, self.chosen]
+        low = np.maximum(values - reach, self._floor[self.chosen])
         columns = np.stack([values, low, values + reach], -1).reshape(self.horizon, -1)
         return pd.DataFrame(columns, middle.index, _with_bounds(self.targets, self.level))
 
     def of(self, method: str) -> pd.DataFrame:
         """One forecaster's own forecast. The methods are "stacjax" and the rows of `weights`."""
-        values = self._ahead(method, len(self.trials) - 1)[:, self._chosen]
-        names = self.table.names[self._chosen]
-        return pd.DataFrame(values, self.table.following(self.horizon), names)
+        return self.table.labelled(self._ahead(method, len(self.trials) - 1), self.chosen)
 
     @property
     def weights(self) -> pd.DataFrame:
         """Each forecaster's share in each target's forecast."""
-        names = self.table.names[self._chosen]
-        return pd.DataFrame(self._blends[-1].weights[:, self._chosen], NAMES, names)
+        return pd.DataFrame(self._blends[-1].weights[:, self.chosen], NAMES, self.targets)
 
     @cached_property
     def backtest(self) -> pd.DataFrame:
         """The targets' RMSE by lead, in units of each column's standard deviation."""
-        scale = self._known.scale[self._chosen]
+        scale = self._known.scale[self.chosen]
         unit = np.where(scale > 0, scale, np.nan)
         by_lead = {
-            method: np.ma.masked_invalid(self._errors(method)[..., self._chosen] / unit) ** 2
+            method: np.ma.masked_invalid(self._errors(method)[..., self.chosen] / unit) ** 2
             for method in COMPARED
         }
         rmse = {method: e.mean((0, 2)).filled(np.nan) ** 0.5 for method, e in by_lead.items()}
@@ -78,15 +74,16 @@ class TableForecast:
     def intervals(self) -> Intervals | None:
         if self.level is None:
             return None
-        return Intervals.of(self._errors(BLEND), self._known, self.level)
+        discord = np.zeros((len(self.trials) - 1, self.horizon, len(self.table.names)))
+        for number, each in enumerate(discord, 1):
+            apart = self.trials[number].forecasts - np.median(self.trials[number].forecasts, 0)
+            each[: apart.shape[1]] = np.median(np.abs(apart), 0)
+        origins = [trial.origin for trial in self.trials[1:-1]]
+        return Intervals.of(self._errors(BLEND), discord, origins, self._known, self.level)
 
     @cached_property
     def _known(self) -> Known:
         return Known.of(self.table.values)
-
-    @cached_property
-    def _chosen(self) -> np.ndarray:
-        return self.table.names.get_indexer(pd.Index(self.targets, tupleize_cols=False))
 
     @cached_property
     def _floor(self) -> np.ndarray:
@@ -125,20 +122,18 @@ def fit_table(
     layout: Layout | None = None,
 ) -> TableForecast:
     """Like `forecast_table`, but also keep each forecaster's forecast, weight and backtest."""
-    if not isinstance(horizon, Integral):
-        raise InputError(f"horizon is {horizon!r}, but it must be a whole number of rows.")
-    require_at_least(1, horizon=horizon)
     require_at_least(0, seed=seed)
     if level is not None and not 1 < level < 100:
         raise InputError(f"level is {level:g}, but it is a percentage below 100, such as 90.")
     table = read_table(frame, layout)
     print_table(table)
-    if horizon >= (rows := len(table.values)):
+    table.require_horizon(horizon)
+    chosen = table.places(targets)
+    if level and not (columns := _with_bounds(table.names[chosen], level)).is_unique:
         raise InputError(
-            f"The horizon is {horizon}, but with {rows} times the largest horizon is {rows - 1}. "
-            "Lower --horizon, or give more rows."
+            f"The table has a column {columns[columns.duplicated()][0]}, and an interval would "
+            "take that name. Rename it, or choose --targets without it."
         )
-    chosen = _chosen(targets, table.names, level)
     trials = run_trials(table.values, int(horizon), config or TableConfig(), seed)
     forecast = TableForecast(table, trials, chosen, level)
     print_backtest(forecast)
@@ -162,20 +157,7 @@ def forecast_table(
     return fit_table(frame, horizon, targets, level, seed, config, layout).frame
 
 
-def _chosen(targets: Targets, names: pd.Index, level: float | None) -> list[Hashable]:
-    wanted = [targets] if isinstance(targets, str | Integral) else targets
-    chosen = list(names) if wanted is None else list(dict.fromkeys(matching(list(wanted), names)))
-    if not chosen:
-        raise InputError("targets is empty. Name a column, or leave it out for all of them.")
-    if level and not (columns := _with_bounds(chosen, level)).is_unique:
-        raise InputError(
-            f"The table has a column {columns[columns.duplicated()][0]}, and an interval would "
-            "take that name. Rename it, or choose --targets without it."
-        )
-    return chosen
-
-
-def _with_bounds(names: list[Hashable], level: float | None) -> pd.Index:
+def _with_bounds(names: pd.Index, level: float | None) -> pd.Index:
     ends = f"_lo{level:g}", f"_hi{level:g}"
     triples = [(name, *(f"{name}{end}" for end in ends)) for name in names]
     return pd.Index([label for triple in triples for label in triple], tupleize_cols=False)

@@ -42,6 +42,11 @@ class Known:
         """In the table's own units."""
         return scaled * self.scale + self.mean
 
+    @property
+    def movement(self) -> Float[np.ndarray, "changes columns"]:
+        """The size of each change from one row to the next."""
+        return np.abs(np.diff(self.values, axis=0))
+
     @cached_property
     def products(self) -> Float[np.ndarray, "changes changes"]:
         """The product of every two rows' changes, over all the columns."""
@@ -55,8 +60,9 @@ Forecaster = Callable[[Known, int], Ahead]
 
 def fed_back(step: Callable[[Rows], Ahead], window: Rows, horizon: int) -> Ahead:
     """`horizon` rows, from a `step` that gives the next few after a window of this length."""
-    length, parts = len(window), []
-    while sum(map(len, parts)) < horizon:
-        parts.append(step(window))
-        window = np.concatenate([window, parts[-1]])[-length:]
-    return np.concatenate(parts)[:horizon]
+    rows, lead = np.pad(window, ((0, horizon), (0, 0))), 0
+    while lead < horizon:
+        ahead = step(rows[lead : lead + len(window)])[: horizon - lead]
+        rows[len(window) + lead :][: len(ahead)] = ahead
+        lead += len(ahead)
+    return rows[len(window) :]

@@ -12,7 +12,7 @@ from stacjax.evaluation.style import BLUE, GREEN, GREY, ORANGE, styled
 from stacjax.tables.forecasting import COMPARED, TableForecast
 
 _MOST_PANELS = 8
-_LINES = (
+_LINES: tuple[dict, ...] = (
     {"color": BLUE, "linewidth": 2.4, "zorder": 3},
     {"color": GREEN, "linestyle": ":"},
     {"color": ORANGE},
@@ -23,12 +23,12 @@ _LINES = (
 @styled
 def forecast_figure(forecast: TableForecast) -> Figure:
     """The first targets, and the backtest's errors by lead."""
-    shown = forecast.targets[:_MOST_PANELS]
+    shown = forecast.chosen[:_MOST_PANELS]
     across = min(3, len(shown) + 1)
     down = math.ceil((len(shown) + 1) / across)
     figure = Figure(figsize=(4.2 * across, 2.7 * down + 0.7), layout="constrained")
     panels = [figure.add_subplot(down, across, n + 1) for n in range(len(shown) + 1)]
-    past = forecast.table.to_frame()[shown].tail(max(4 * forecast.horizon, 40))
+    past = forecast.table.to_frame().iloc[:, shown].tail(max(4 * forecast.horizon, 40))
     ahead = forecast.frame.set_axis(forecast.table.clock.following(forecast.horizon))
     each = ahead.shape[1] // len(forecast.targets)
     for number, axes in enumerate(panels[:-1]):

@@ -3,6 +3,7 @@
 import csv
 import os
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from stacjax.tables.limits import MOST_BYTES, require_columns
 from stacjax.tables.numbers import is_missing, is_number
 from stacjax.tables.text import read_cells
 
-Source = pd.DataFrame | pd.Series | np.ndarray | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | pd.Series | np.ndarray | str | os.PathLike[str]
 
 _KINDS = "CSV, TSV, space-separated text, Parquet or .npy"
 

@@ -3,19 +3,24 @@
 import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Int
 
-from stacjax.errors import InputError
+from stacjax.errors import InputError, require_at_least
 from stacjax.tables.config import Layout
-from stacjax.tables.known import Rows
+from stacjax.tables.known import Ahead, Rows
 from stacjax.tables.limits import FEWEST_ROWS, usable_rows
 from stacjax.tables.numbers import decimal_mark, number
 from stacjax.tables.reading import Source, read_frame
-from stacjax.tables.time_column import find_times
+from stacjax.tables.time_column import find_times, matching
 from stacjax.tables.times import Clock
+
+Targets = Sequence[Hashable] | str | int | None
+Places = Int[np.ndarray, " targets"]
 
 
 @dataclass(frozen=True)
@@ -29,10 +34,31 @@ class Table:
     period: str | None = None
     """The frequency of the user's PeriodIndex, if that is what they gave."""
 
-    def following(self, count: int) -> pd.Index:
-        """The index of the next rows."""
-        ahead = self.clock.following(count)
-        return ahead.to_period(self.period) if self.period else ahead
+    def require_horizon(self, horizon: int) -> None:
+        """A delay vector, one longer than the horizon, must fit in the known rows."""
+        if not isinstance(horizon, Integral):
+            raise InputError(f"horizon is {horizon!r}, but it must be a whole number of rows.")
+        require_at_least(1, horizon=horizon)
+        if horizon >= (rows := len(self.values)):
+            raise InputError(
+                f"The horizon is {horizon}, but with {rows} times the largest horizon is "
+                f"{rows - 1}. Lower --horizon, or give more rows."
+            )
+
+    def places(self, targets: Targets) -> Places:
+        """Where the named columns are; by default all of them."""
+        if targets is None:
+            return np.arange(len(self.names))
+        wanted = [targets] if isinstance(targets, str | int | np.integer) else list(targets)
+        if not wanted:
+            raise InputError("targets is empty. Name a column, or leave it out for all of them.")
+        return pd.unique(np.array(matching(wanted, self.names)))
+
+    def labelled(self, ahead: Ahead, places: Places) -> pd.DataFrame:
+        """Some columns of the rows after the table's, with its index continued."""
+        index = self.clock.following(len(ahead))
+        index = index.to_period(self.period) if self.period else index
+        return pd.DataFrame(ahead[:, places], index, self.names[places])
 
     def to_frame(self) -> pd.DataFrame:
         """The rows that the table gave times for."""
@@ -114,7 +140,7 @@ def _numbers(frame: pd.DataFrame, decimal: str, places: pd.Index, notes: list[st
     read = np.frompyfunc(
         lambda c: number(*((c, decimal) if isinstance(c, str) else (str(c), "point"))), 1, 1
     )(cells)
-    values[:, ~plain], text[:, ~plain] = read.astype(float), np.equal(read, None)
+    values[:, ~plain], text[:, ~plain] = read.astype(float), read == np.array(None)
     worded = text.sum(0) > np.isfinite(values).sum(0)
     if (wrong := (text | np.isinf(values)) & ~worded).any():
         row, column = np.argwhere(wrong)[0]
@@ -157,7 +183,7 @@ def _trimmed(numbers: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     if len(held) < FEWEST_ROWS:
         raise InputError(
             f"It has {len(held)} times of {numbers.shape[1]} variables, and a forecast needs "
-            f"{FEWEST_ROWS}. Give more rows, or if rows and columns are swapped, change --transpose."
+            f"{FEWEST_ROWS}. Give more rows, or if its axes are swapped, change --transpose."
         )
     return numbers.iloc[-most:]
 

@@ -111,10 +111,11 @@ def _is_header(body: list[Line], numeric: list[int]) -> bool:
     if len(labels) < max(1, len(first) - 1) or len(set(labels)) < len(labels):
         return False
     counting = set(np.diff([int(label) for label in labels]).tolist()) <= {1}
-    whole = np.mean([bool(re.fullmatch(r"-?\d+", cell)) for cells in rest for cell in cells] or [1])
+    whole = [bool(re.fullmatch(r"-?\d+", cell)) for cells in rest for cell in cells]
+    alone = 2 * sum(whole) < len(whole)
     if len(labels) > 2:
-        return counting or whole < 0.5
-    return counting and labels == first and labels[0] == "0" and whole < 0.5
+        return counting or alone
+    return counting and labels == first and labels[0] == "0" and alone
 
 
 def _refuse_split_decimals(title: Line, body: list[Line], width: int) -> None:

@@ -1,7 +1,7 @@
 """Finding which part of a DataFrame holds its times."""
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ def find_times(frame: pd.DataFrame, layout: Layout, decimal: str) -> tuple[pd.In
     if layout.time:
         if layout.time.lower() == "none":
             return None, []
-        (name,) = matching([layout.time], frame.columns)
+        name = frame.columns[matching([layout.time], frame.columns)[0]]
         column = pd.Index(frame[name])
         times = _dates(column, layout)
         if (times := _counts(column, decimal) if times is None else times) is None:
@@ -53,16 +53,18 @@ def find_times(frame: pd.DataFrame, layout: Layout, decimal: str) -> tuple[pd.In
             return times, [name]
     times = _counts(frame.index, decimal)
     counted = frame.index.equals(pd.RangeIndex(len(frame))) and not frame.index.name
-    return times if not counted and _counts_rows(times) and times[0] < times[-1] else None, []
+    rising = times is not None and times.is_monotonic_increasing
+    return times if rising and not counted and _counts_rows(times) else None, []
 
 
-def matching(wanted: list, names: pd.Index) -> list[Hashable]:
-    """The columns that the user means, in any letter case."""
-    spelled = {str(name).strip().lower(): name for name in names} | {str(n): n for n in names}
+def matching(wanted: list, names: pd.Index) -> list:
+    """The places of the columns that the user means, in any letter case."""
+    spelled = {str(name): place for place, name in enumerate(names)}
+    spelled = {name.strip().lower(): place for name, place in spelled.items()} | spelled
     found = [spelled.get(str(name), spelled.get(str(name).strip().lower())) for name in wanted]
     if None in found:
         some = ", ".join(map(str, names[:8])) + ", ..." * (len(names) > 8)
-        raise InputError(f"It has no column {wanted[found.index(None)]} to use. It has: {some}")
+        raise InputError(f"There is no column {wanted[found.index(None)]} to use, only: {some}")
     return found
 
 

@@ -36,17 +36,23 @@ class Trial:
         return rows[self.origin : self.origin + len(self.leaders)]
 
 
-def backtest_origins(rows: int, horizon: int) -> list[int]:
-    """Spread over two horizons, but inside the last 30% of the rows."""
+def backtest_origins(known: Known, horizon: int) -> list[int]:
+    """Spread over two horizons, but inside the last 30% of the rows.
+
+    If next to nothing moved there, they reach back for something that did, up to half way.
+    """
+    rows, moved = len(known), known.movement.mean(1)[::-1].cumsum()
     span = min(max(2 * horizon, 2 * _BACKTESTS), max(3, round(0.3 * rows)))
+    if moved[span - 1] < (enough := 0.1 * moved[-1] * span / rows):
+        span = min(rows // 2, span + int(np.searchsorted(moved, enough)))
     back = np.linspace(span, 0, _BACKTESTS, endpoint=False)
     return sorted({rows - int(np.ceil(count)) for count in back})
 
 
 def run_trials(rows: Rows, horizon: int, config: TableConfig, seed: int) -> list[Trial]:
     """The backtests in order of time, and last the forecast itself."""
-    knowns = [Known.of(rows[:origin]) for origin in backtest_origins(len(rows), horizon)]
     whole = Known.of(rows)
+    knowns = [Known.of(rows[:origin]) for origin in backtest_origins(whole, horizon)]
     networks = network_forecasts(knowns + config.ensemble * [whole], horizon, config, seed)
     trials = [
         _trial(known, network[: len(rows) - len(known)])
