@@ -22,10 +22,12 @@ class Blend:
     leading: Float[np.ndarray, " columns"]
 
     def __call__(self, trial: Trial) -> Ahead:
+        return self.mean(trial) + self.leading * trial.leaders
+
+    def mean(self, trial: Trial) -> Ahead:
         # As changes from the last value, so that a constant column stays exactly constant.
         last = trial.of(LAST_VALUE)
-        change = np.einsum("fd,fld->ld", self.weights, trial.forecasts - last)
-        return last + change + self.leading * trial.leaders
+        return last + np.einsum("fd,fld->ld", self.weights, trial.forecasts - last)
 
     @classmethod
     def judged(cls, backtests: Sequence[Trial], rows: Rows) -> "Blend":

@@ -76,7 +76,9 @@ class TableForecast:
             return None
         discord = np.zeros((len(self.trials) - 1, self.horizon, len(self.table.names)))
         for number, each in enumerate(discord, 1):
-            apart = self.trials[number].forecasts - np.median(self.trials[number].forecasts, 0)
+            apart = self.trials[number].forecasts - self._blends[number - 1].mean(
+                self.trials[number]
+            )
             each[: apart.shape[1]] = np.median(np.abs(apart), 0)
         origins = [trial.origin for trial in self.trials[1:-1]]
         return Intervals.of(self._errors(BLEND), discord, origins, self._known, self.level)

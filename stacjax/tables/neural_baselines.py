@@ -31,22 +31,22 @@ class Recurrent(nn.Module):
     @nn.compact
     def __call__(self, rows: Batch, horizon: int) -> Batch:
         """The last known row as the network gives it, and `horizon` more."""
-        cell, read = nn.GRUCell(self.width), Dense(rows.shape[-1])
-        states: Any = nn.RNN(cell)(rows)
+        width, length = self.width, rows.shape[1]
+        read = Dense(rows.shape[-1]).affine(width)
 
-        def advance(modules: tuple, state: Array, _: None) -> tuple[Array, Array]:
-            cell, read = modules
-            return cell(state, read(state))[0], read(state)
+        def advance(cell: nn.GRUCell, state: Array, row: Array) -> tuple[Array, Array]:
+            expected = read(state)
+            return cell(state, jnp.where(jnp.isnan(row), expected, row))[0], expected
 
-        last = read(states[:, -2:-1])
         scan = nn.scan(
             advance,
             variable_broadcast="params",
             split_rngs={"params": False},
-            length=horizon,
+            in_axes=1,
             out_axes=1,
         )
-        return jnp.concatenate([last, scan((cell, read), states[:, -1], None)[1]], 1)
+        rows = jnp.pad(rows, ((0, 0), (0, horizon), (0, 0)), constant_values=jnp.nan)
+        return scan(nn.GRUCell(width), jnp.zeros((len(rows), width)), rows)[1][:, length - 1 :]
 
 
 class Koopman(nn.Module):
