@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import jax
-from jaxtyping import Array, PyTree
+from jaxtyping import ArrayLike, PyTree
 
-State: TypeAlias = PyTree[Array]
+State: TypeAlias = PyTree[ArrayLike]
 Slope = Callable[[State], State]
 
 

@@ -12,7 +12,7 @@ from stacjax.layers.ode import SOLVERS
 
 State = Float[np.ndarray, "*shape"]
 
-_PENDULUM_SUBSTEPS = 20
+_PENDULUM_SUBSTEPS = 5
 
 
 def simulate_pendulum(

@@ -78,8 +78,8 @@ class STNN(nn.Module):
 
         latest = jnp.concatenate([known, path[..., history - 1 : history], jnp.log(size)], -1)
         state = latest if self.config.latest else path[..., :1]
-        identity = self.param("variables", nn.initializers.zeros, (self.columns, width))[which]
-        variables = _added(Dense(width, name="embed_state")(state), identity)
+        identities = self.param("variables", nn.initializers.zeros, (self.columns, width))
+        variables = _added(Dense(width, name="embed_state")(state), jnp.asarray(identities)[which])
         encoded = SpatialEncoder(self.config, name="encoder")(variables)
 
         before = Dense(width, name="embed_known")(in_patches(known, _KNOWN_TOKENS))
@@ -89,7 +89,7 @@ class STNN(nn.Module):
         decoded = DelayDecoder(self.config, _KNOWN_TOKENS, name="decoder")(delays, encoded)
 
         stride = guess.shape[-1]
-        patches = Dense(-(-stride // _DRAFT_TOKENS), 0, name="read")(decoded)
+        patches = Dense(-(-stride // _DRAFT_TOKENS), 0.0, name="read")(decoded)
         correction = rearrange(patches, "... count each -> ... (count each)")[..., -stride:]
         return guess + size * correction * jnp.broadcast_to(draft.spread, guess.shape)
 

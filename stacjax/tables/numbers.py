@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from stacjax.errors import InputError
@@ -24,7 +25,7 @@ _MISSING = {
 }
 _MISSING |= {"\N{EN DASH}", "\N{EM DASH}"}
 _DRESSING = re.compile(r"^([-+]?)[$€£¥]\s*|\s*[%$€£¥]$")
-_GROUPING = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_GROUPING = " '\N{RIGHT SINGLE QUOTATION MARK}"
 
 
 def _spelling(mark: str, other: str) -> re.Pattern:
@@ -52,7 +53,11 @@ def number(cell: str, decimal: str) -> float | None:
             pass
     if is_missing(cell):
         return math.nan
-    bare = re.sub(r"^\((.*)\)$", r"-\1", cell.strip().replace("\N{MINUS SIGN}", "-"))
+    bare = re.sub(
+        r"^\((.*)\)$",
+        r"-\1",
+        unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-"),
+    )
     bare = _DRESSING.sub(r"\1", bare)
     return float(bare.translate(_PLAIN[decimal])) if _SPELLINGS[decimal].fullmatch(bare) else None
 

@@ -1,7 +1,7 @@
 """A clean table: numbers in evenly spaced rows, and what was assumed to get there."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -15,8 +15,8 @@ from stacjax.tables.config import Layout
 from stacjax.tables.known import Ahead, Rows
 from stacjax.tables.limits import FEWEST_ROWS, usable_rows
 from stacjax.tables.numbers import decimal_mark, number
-from stacjax.tables.reading import Source, read_frame
-from stacjax.tables.time_column import find_times, matching
+from stacjax.tables.reading import Source, read_sheet
+from stacjax.tables.time_column import find_times, matching, row_counters
 from stacjax.tables.times import Clock
 
 Targets = Sequence[Hashable] | str | int | None
@@ -76,19 +76,15 @@ def read_table(source: Source, layout: Layout | None = None) -> Table:
 
 def _read(source: Source, layout: Layout, title: str) -> Table:
     notes: list[str] = []
-    frame = read_frame(source, layout, notes)
-    lines, semicolons = frame.attrs.get("lines"), frame.attrs.get("separator") == ";"
-    places = pd.Index(
-        lines if lines is not None else frame.index, name="line" if lines is not None else "row"
-    )
-    frame = frame.set_axis(_distinct(frame.columns, notes), axis=1)
-    frame.attrs = {}
+    sheet = read_sheet(source, layout, notes)
+    frame = sheet.frame.set_axis(_distinct(sheet.frame.columns, notes), axis=1)
     words = frame.select_dtypes(["object", "string"]).to_numpy(object).ravel()
     cells = (cell for cell in words if isinstance(cell, str))
-    decimal = layout.decimal or decimal_mark(cells, semicolons)
+    decimal = layout.decimal or decimal_mark(cells, sheet.semicolons)
 
     times, used = find_times(frame, layout, decimal)
-    numbers = _numbers(frame.drop(columns=used), decimal, places, notes)
+    used += row_counters(frame.drop(columns=used), decimal) if times is not None else []
+    numbers = _numbers(frame.drop(columns=used), decimal, sheet.place, notes)
     if times is None:
         numbers.index = pd.RangeIndex(len(frame))
         notes.append("It has no times, so its rows are taken as evenly spaced, oldest first.")
@@ -98,7 +94,7 @@ def _read(source: Source, layout: Layout, title: str) -> Table:
         if (undated := times.isna() & numbers.notna().any(axis=1).to_numpy()).any():
             at = undated.argmax()
             raise InputError(
-                f"The time in {places.name} {places[at]} is empty or no date"
+                f"The time in {sheet.place(at)} is empty or no date"
                 f"{f': {frame[used[0]].iloc[at]}' if used else ''}. Mend or remove it."
             )
         numbers = _ordered(numbers.set_axis(times)[times.notna()], notes)
@@ -131,7 +127,9 @@ def _distinct(names: pd.Index, notes: list[str]) -> pd.Index:
     return _distinct(pd.Index(renamed, tupleize_cols=False), [])
 
 
-def _numbers(frame: pd.DataFrame, decimal: str, places: pd.Index, notes: list[str]) -> pd.DataFrame:
+def _numbers(
+    frame: pd.DataFrame, decimal: str, place: Callable[[int], str], notes: list[str]
+) -> pd.DataFrame:
     """The columns that are mostly numbers. A word among the numbers is an error."""
     values, text = np.full(frame.shape, np.nan), np.zeros(frame.shape, bool)
     plain = np.array([dtype.kind in "iufb" for dtype in frame.dtypes], bool)
@@ -145,7 +143,7 @@ def _numbers(frame: pd.DataFrame, decimal: str, places: pd.Index, notes: list[st
     if (wrong := (text | np.isinf(values)) & ~worded).any():
         row, column = np.argwhere(wrong)[0]
         raise InputError(
-            f"Column {frame.columns[column]} holds numbers, but {places.name} {places[row]} has "
+            f"Column {frame.columns[column]} holds numbers, but {place(row)} has "
             f'"{frame.iloc[row, column]}". Put a number there, or leave the cell empty.'
         )
     if worded.any():

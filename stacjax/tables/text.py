@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,8 +24,21 @@ _SAMPLED_LINES, _SAMPLED_CELLS = 20, 60
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
-def read_cells(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
-    """The table's cells as strings. `attrs` has each row's `lines`, and the `separator`."""
+class Sheet(NamedTuple):
+    """A table as it was given. A text file's cells are still strings."""
+
+    frame: pd.DataFrame
+    lines: list[int] | None = None
+    """Each row's line in the file."""
+    semicolons: bool = False
+
+    def place(self, row: int) -> str:
+        """Where the user will find a row."""
+        return f"line {self.lines[row]}" if self.lines else f"row {self.frame.index[row]}"
+
+
+def read_cells(text: str, layout: Layout, notes: list[str]) -> Sheet:
+    """What was assumed is added to `notes`."""
     written = [line for line in text.split("\n") if re.search(r"[^\s;,|]", line)]
     if not written:
         raise InputError("It is empty.")
@@ -38,9 +52,13 @@ def read_cells(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
 
     lines = _split(io.StringIO(text), separator)
     holds_data = [_holds_data(cells, numeric[:_SAMPLED_CELLS]) for _, cells in lines]
-    if not any(holds_data):
+    # A row of dashes under the header gives the units, and is no gap.
+    starts = (n for n, (_, cells) in enumerate(lines) if holds_data[n] and _has_value(cells))
+    if (first := next(starts, None)) is None:
         raise InputError("It has no rows of numbers, between commas, semicolons, tabs or spaces.")
-    first, last = holds_data.index(True), len(lines) - holds_data[::-1].index(True)
+    last = len(lines)
+    while not (holds_data[last - 1] or _is_spoilt(lines[last - 1][1], width)):
+        last -= 1
     last -= bool(_TOTAL.fullmatch(lines[last - 1][1][0])) and not layout.transpose
     above, body, below = lines[:first], lines[first:last], lines[last:]
     header = next((line for line in above if _names_all(line[1], width, numeric)), None)
@@ -55,12 +73,8 @@ def read_cells(text: str, layout: Layout, notes: list[str]) -> pd.DataFrame:
         notes.append(
             f"Left out {len(skipped)} line(s) around the table, from line {skipped[0][0]}."
         )
-    frame = pd.DataFrame(
-        np.array([_cells(line, len(names)) for line in body], object), dtype=object
-    )
-    frame.columns = names
-    frame.attrs = {"lines": np.array([number for number, _ in body]), "separator": separator}
-    return frame
+    frame = pd.DataFrame([_cells(line, len(names)) for line in body], columns=names, dtype=object)
+    return Sheet(frame, [number for number, _ in body], separator == ";")
 
 
 def _split(lines: Iterable[str], separator: str) -> list[Line]:
@@ -87,6 +101,15 @@ def _holds_data(cells: list[str], numeric: list[int]) -> bool:
     if not filled:
         return any(there) or (bool(there) and looks_dated(cells[0]))
     return 2 * sum(map(is_number, filled)) > len(filled)
+
+
+def _has_value(cells: list[str]) -> bool:
+    return any(is_number(cell) or looks_dated(cell) for cell in cells)
+
+
+def _is_spoilt(cells: list[str], width: int) -> bool:
+    """Whether a last line is a row with words in it, which is an error, and no footnote."""
+    return len(cells) >= width and (looks_dated(cells[0]) or (all(cells) and _has_value(cells)))
 
 
 def _names_all(cells: list[str], width: int, numeric: list[int]) -> bool:

@@ -34,7 +34,7 @@ def find_times(frame: pd.DataFrame, layout: Layout, decimal: str) -> tuple[pd.In
     worded = frame.select_dtypes(exclude=["number", "bool"]).columns
     head = frame[worded].head(20).to_numpy(object).T
     dated = [n for n, cells in zip(worded, head, strict=True) if _mostly(_is_date, cells)]
-    named = [name for name in frame if _TIME_NAME.fullmatch(str(name).strip().lower())]
+    named = _time_named(frame)
     for name in dated + named:
         column = pd.Index(frame[name])
         hours = [n for n in named if n != name and _mostly(looks_like_a_clock, frame[n])][:1]
@@ -48,13 +48,20 @@ def find_times(frame: pd.DataFrame, layout: Layout, decimal: str) -> tuple[pd.In
         fields = pd.DataFrame({"day": 1} | {part: frame[name] for part, name in used.items()})
         if not (dates := pd.DatetimeIndex(pd.to_datetime(fields, errors="coerce"))).hasnans:
             return dates.rename("date"), list(used.values())
-    for name in sorted(named, key=lambda name: name in ("", "Unnamed: 0")):
-        if _counts_rows(times := _counts(pd.Index(frame[name]), decimal)):
-            return times, [name]
+    if counters := row_counters(frame, decimal):
+        name = min(counters, key=lambda name: name in ("", "Unnamed: 0"))
+        return _counts(pd.Index(frame[name]), decimal), [name]
     times = _counts(frame.index, decimal)
     counted = frame.index.equals(pd.RangeIndex(len(frame))) and not frame.index.name
     rising = times is not None and times.is_monotonic_increasing
     return times if rising and not counted and _counts_rows(times) else None, []
+
+
+def row_counters(frame: pd.DataFrame, decimal: str) -> list:
+    """The columns that only number the rows, such as an index that pandas saved."""
+    return [
+        name for name in _time_named(frame) if _counts_rows(_counts(pd.Index(frame[name]), decimal))
+    ]
 
 
 def matching(wanted: list, names: pd.Index) -> list:
@@ -66,6 +73,10 @@ def matching(wanted: list, names: pd.Index) -> list:
         some = ", ".join(map(str, names[:8])) + ", ..." * (len(names) > 8)
         raise InputError(f"There is no column {wanted[found.index(None)]} to use, only: {some}")
     return found
+
+
+def _time_named(frame: pd.DataFrame) -> list:
+    return [name for name in frame if _TIME_NAME.fullmatch(str(name).strip().lower())]
 
 
 def _is_date(cell: str) -> bool:
@@ -92,6 +103,11 @@ def _dates(column: pd.Index, layout: Layout) -> pd.Index | None:
             if cells.str.fullmatch(rf"(19|20)\d{{{len(form)}}}").all():
                 dates = parse_dates(cells, form)
                 return None if dates.hasnans else dates
+    if "date" in str(column.name).lower() and cells.str.fullmatch(r"[2-6]\d{4}(\.\d+)?").all():
+        days = pd.to_datetime(
+            cells.astype(float), unit="D", origin="1899-12-30"
+        )  # A spreadsheet's.
+        return days.round("s")
     return None
 
 
