@@ -99,5 +99,5 @@ def _softened(x: Array) -> Array:
     return x * jax.lax.rsqrt(1 + x**2 / 9)
 
 
-def _added(tokens: Array, embedding: Array) -> Array:
+def _added(tokens: Array, embedding: ArrayLike) -> Array:
     return tokens + jnp.broadcast_to(embedding, tokens.shape)
