@@ -6,12 +6,10 @@ Each command runs twice in a new process: with an empty compilation cache, and a
 minutes on two CPU cores; docs/performance.md has the figures.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +19,7 @@ import tyro
 import xarray as xr
 
 import stacjax
+from experiments.speed.process import run_stacjax
 
 # Frames, rows, columns, variables and optimiser steps.
 SIZES = {"small": (400, 17, 31, 1, 1000), "large": (1000, 145, 288, 2, 100)}
@@ -42,7 +41,6 @@ def _time_features(size: str, folder: Path) -> None:
     *shape, steps = SIZES[size]
     _drifting_noise(*shape).to_netcdf(data := folder / "data.nc")
     print(f"{size}: {shape[0]} frames of {shape[1]} x {shape[2]} x {shape[3]}, {steps} steps")
-    environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
 
     def twice(label: str, call: Callable[[int], object]) -> None:
         times = [time.perf_counter()]
@@ -51,10 +49,7 @@ def _time_features(size: str, folder: Path) -> None:
             times.append(time.perf_counter())
         print("  {:<26}{:7.2f} s, then {:6.2f} s".format(label, *np.diff(times)), flush=True)
 
-    def command(*arguments: object) -> None:
-        words = [sys.executable, "-m", "stacjax", *map(str, arguments)]
-        subprocess.run(words, env=environment, check=True, capture_output=True)
-
+    command = partial(run_stacjax, cache=folder / "cache")
     run = folder / "run0"
     twice("stacjax --help", lambda _: command("--help"))
     twice(

@@ -1,6 +1,7 @@
 """Whole default runs on real and simulated data. Minutes each, so they need `-m accuracy`."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -45,3 +46,23 @@ def test_first_day_on_the_simulated_planet_is_a_quarter_better(python, tmp_path)
     run(python, "demo", "--out", tmp_path)
     scores = stacjax.load(tmp_path).evaluate(tmp_path / "simulated_planet.nc")
     assert rmse(scores, "stac")[1] <= 0.75 * rmse(scores, "linear")[1]
+
+
+@pytest.mark.parametrize("delay", [1, 3, 6])
+def test_a_table_forecast_uses_a_leading_column(delay):
+    rows = np.random.default_rng(delay).normal(size=(206, 22))
+    rows[delay:, 4] = rows[:-delay, 13]
+    forecast = stacjax.forecast_table(rows[:200], 6, targets=[4])
+    error = forecast[4].to_numpy() - rows[200:, 4]
+    assert np.sqrt(np.mean(error[:delay] ** 2)) / rows[-12:, 4].std() < 0.5
+
+
+def test_the_six_tables(python, real_data, tmp_path):
+    options = "--origins", 1, "--no-variants", "--baselines", "ridge", "--out", tmp_path
+    result = python("-m", "experiments.stnn_tables", "--data", real_data / "tables", *options)
+    assert result.returncode == 0, result.stderr
+    means = pd.read_csv(tmp_path / "scores.csv").pivot_table("nrmse", "table", "method")
+    assert np.exp(np.log(means["stacjax"].clip(0.05)).mean()) <= 0.41
+    assert (means["stacjax"] < means["published stnn"])[["pendulum", "solar"]].all()
+    windows = pd.read_csv(tmp_path / "rolling.csv")
+    assert (windows["median stacjax"] <= 1.05 * windows["median last value"]).all()
