@@ -22,19 +22,23 @@ class Train:
     """Train on gridded data, then write scores, a forecast and a report."""
 
     data: Positional[tuple[str, ...]]
-    """NetCDF files, Zarr stores, folders or globs."""
+    """Files, folders or globs: NetCDF, Zarr, GRIB, HDF5, NumPy, video or images."""
     out: Path
     """The run folder. The same command resumes it."""
     task: Annotated[Task, _UNPREFIXED] = field(default_factory=Task)
     config: Annotated[Config, _UNPREFIXED] = field(default_factory=Config)
     profile: bool = False
     """Also write a JAX trace of a few training steps, in the run folder's profile/."""
+    tensorboard: bool = False
+    """Also log for TensorBoard, in the run folder's tensorboard/."""
 
     def run(self) -> None:
         started = time.monotonic()
         from stacjax.fitting import fit_task
 
-        fit_task(self.data, self.task, self.config, self.out, self.profile, started)
+        fit_task(
+            self.data, self.task, self.config, self.out, self.profile, self.tensorboard, started
+        )
 
 
 @dataclass(frozen=True)
@@ -44,16 +48,16 @@ class Forecast:
     folder: Annotated[Positional[Path], tyro.conf.arg(metavar="RUN")]
     """A run folder."""
     data: Positional[tuple[str, ...]]
-    """NetCDF files, Zarr stores, folders or globs."""
+    """Files, folders or globs: NetCDF, Zarr, GRIB, HDF5, NumPy, video or images."""
     out: Path
     """The NetCDF file to write. It may replace an earlier forecast, but no other file."""
     horizon: int | None = None
     """Frames to forecast; by default as many as in training."""
 
     def run(self) -> None:
+        from stacjax.data.sources import require_replaceable
         from stacjax.files import write_netcdf
         from stacjax.forecaster import load
-        from stacjax.results import require_replaceable
         from stacjax.terminal import console
 
         out = self.out.expanduser()
@@ -61,6 +65,34 @@ class Forecast:
         forecast = load(self.folder).forecast(self.data, self.horizon)
         write_netcdf(forecast, out)
         console.print(f"Wrote {forecast['lead_time'].size} frames to {self.out}")
+
+
+@dataclass(frozen=True)
+class Hindcast:
+    """Forecast from many start times, and write them in WeatherBench 2's layout."""
+
+    folder: Annotated[Positional[Path], tyro.conf.arg(metavar="RUN")]
+    """A run folder."""
+    data: Positional[tuple[str, ...]]
+    """Files, folders or globs."""
+    out: Path
+    """The .nc file or .zarr store to write. It may replace earlier forecasts, but nothing else."""
+    horizon: int | None = None
+    """Frames in each forecast; by default as many as in training."""
+    start: str | None = None
+    """The first start time, such as 2020-01."""
+    end: str | None = None
+    """The last start time."""
+    stride: int = 1
+    """Frames from one start to the next."""
+    fitted: bool = False
+    """Also forecast frames that the model was fitted on, which flatters it."""
+
+    def run(self) -> None:
+        from stacjax.forecaster import load
+
+        options = self.horizon, self.start, self.end, self.stride, self.fitted
+        load(self.folder).hindcast(self.data, self.out, *options).close()
 
 
 @dataclass(frozen=True)
@@ -142,7 +174,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """The `stacjax` command."""
     run_command(
         lambda: tyro.cli(
-            Train | Forecast | Evaluate | Series | Demo,  # type: ignore[call-overload]
+            Train | Forecast | Hindcast | Evaluate | Series | Demo,  # type: ignore[call-overload]
             args=arguments,
             prog="stacjax",
             description="Forecast gridded fields with STAC, and tables with STNN.",

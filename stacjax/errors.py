@@ -1,5 +1,8 @@
 """The errors that a user can act on. The command line prints them without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class StacjaxError(Exception):
     """Something that the message tells the user how to put right."""
@@ -18,3 +21,14 @@ def require_at_least(least: float, **settings: float | None) -> None:
     for name, value in settings.items():
         if value is not None and not value >= least:
             raise InputError(f"{name} is {value}, but it must be at least {least}.")
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Turn a failed import into the command that installs the extra with this name."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f'{error.name} is not installed. In a clone, run: pip install -e ".[{name}]"'
+        ) from error

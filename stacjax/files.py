@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,10 +18,15 @@ def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once it is written in full."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{os.getpid()}.{path.name}")
+    old = temporary.with_suffix(".old")
     try:
         yield temporary
+        if temporary.is_dir() and path.is_dir():  # A folder cannot be replaced in one step.
+            path.replace(old)
         temporary.replace(path)
     finally:
+        for folder in filter(Path.is_dir, (temporary, old)):
+            shutil.rmtree(folder)
         temporary.unlink(missing_ok=True)
 
 
@@ -30,7 +36,12 @@ def as_text(cell: str) -> str:
 
 
 def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
-    """Write a dataset, changing only the names and attributes that NetCDF cannot store."""
+    with replacing(path) as temporary:
+        storable(dataset).to_netcdf(temporary, engine="netcdf4")
+
+
+def storable(dataset: xr.Dataset) -> xr.Dataset:
+    """The dataset, changing only the names and attributes that NetCDF cannot store."""
     dataset = dataset.copy()
     for variable in dataset.variables.values():
         variable.attrs = {
@@ -41,5 +52,4 @@ def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
         if (legal := re.sub(r"^(?=\W)|/", "_", name)) != name:
             dataset[name].attrs["original_name"] = name
             dataset = dataset.rename_vars({name: legal})
-    with replacing(path) as temporary:
-        dataset.to_netcdf(temporary, engine="netcdf4")
+    return dataset

@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import msgspec
 import numpy as np
@@ -20,6 +21,7 @@ from stacjax.stac.objective import TRUSTS
 from stacjax.summary import summarise
 from stacjax.terminal import console
 from stacjax.trainer import Trainer
+from stacjax.training.board import board
 from stacjax.training.budget import Budget, default_budget, timed_budget, validation_sample
 from stacjax.training.loop import Row, Snapshot, train
 from stacjax.training.profiling import trace_steps
@@ -41,11 +43,12 @@ def fit(
     out: PathLike | None = None,
     config: Config | None = None,
     profile: bool = False,
+    tensorboard: bool = False,
 ) -> Forecaster:
     """Train STAC on gridded data, and keep the weights that validate best.
 
     Args:
-        data: An xarray object, a NetCDF file, a Zarr store or URL, a folder, a glob, or a list.
+        data: An xarray object, an array, a file, a Zarr URL, a folder, a glob, or a list.
         variables: What to forecast; by default every numeric variable over time and the grid.
         history: Frames that a forecast starts from.
         horizon: Frames to forecast in training.
@@ -59,6 +62,7 @@ def fit(
         out: A folder for checkpoints, scores, a forecast and a report. The same call resumes it.
         config: Every other setting.
         profile: Also write a JAX trace of a few training steps, in `out`/profile.
+        tensorboard: Also log for TensorBoard, in `out`/tensorboard.
     """
     names = [variables] if isinstance(variables, str) else variables
     task = Task(
@@ -71,7 +75,7 @@ def fit(
         minutes=None if minutes is None else float(minutes),
         seed=int(seed),
     )
-    return fit_task(data, task, config or Config(), out, profile)
+    return fit_task(data, task, config or Config(), out, profile, tensorboard)
 
 
 def fit_task(
@@ -80,13 +84,14 @@ def fit_task(
     config: Config,
     out: PathLike | None,
     profile: bool = False,
+    tensorboard: bool = False,
     started: float | None = None,
 ) -> Forecaster:
     """`fit`, with its settings as a `Task`. `minutes` counts from `started`, a monotonic time."""
     started, config = started or time.monotonic(), _plain(config)
     folder = None if out is None else RunFolder(out)
-    if profile and not folder:
-        raise InputError("profile writes its trace in the run folder. Give out too.")
+    if (profile or tensorboard) and not folder:
+        raise InputError("profile and tensorboard write in the run folder. Give out too.")
     manifest = folder.earlier_run(task, config) if folder else None
     trainer = Trainer(data, task, config)
     record, checksum = trainer.record, _checksum(trainer.record)
@@ -98,7 +103,7 @@ def fit_task(
         manifest = Manifest(
             FORMAT_VERSION, record.title, checksum, task, config, budget, record.schema
         )
-    model = _train(trainer, manifest, folder)
+    model = _train(trainer, manifest, folder, tensorboard)
     if folder and profile:
         windows, trace = trainer.parts.train.windows, folder.path / "profile"
         trace_steps(trainer.stepper, windows, manifest.budget.steps, trace)
@@ -108,7 +113,9 @@ def fit_task(
     return model
 
 
-def _train(trainer: Trainer, manifest: Manifest, folder: RunFolder | None) -> Forecaster:
+def _train(
+    trainer: Trainer, manifest: Manifest, folder: RunFolder | None, tensorboard: bool
+) -> Forecaster:
     stepper, parts = trainer.stepper, trainer.parts
     snapshot, rows = Snapshot.initial(stepper), []
     if folder and folder.checkpoints.latest_step():
@@ -127,10 +134,15 @@ def _train(trainer: Trainer, manifest: Manifest, folder: RunFolder | None) -> Fo
         rows.append({"data": manifest.title} | row)
         if folder:
             folder.write_log(rows)
+        if to_board:
+            to_board(row)
 
     batches = shuffled_batches(parts.train.windows, stepper.config.batch, manifest.task.seed)
     validation = validation_sample(parts.validation.windows)
-    snapshot = train(stepper, batches.__getitem__, validation, manifest.budget, snapshot, save, log)
+    logged = folder.path / "tensorboard" if folder and tensorboard else None
+    with board(logged, snapshot.step) if logged else nullcontext() as to_board:
+        batch_of, budget = batches.__getitem__, manifest.budget
+        snapshot = train(stepper, batch_of, validation, budget, snapshot, save, log)
     best = snapshot.best
     kept = f"the weights of step {best.step}, with {TRUSTS[best.option]:.0%} of their correction"
     if best.step == 0:

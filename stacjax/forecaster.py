@@ -1,5 +1,7 @@
 """A trained model: forecast, evaluate and load."""
 
+from pathlib import Path
+
 import numpy as np
 import xarray as xr
 from jaxtyping import Float, Int, PyTree
@@ -9,13 +11,15 @@ from stacjax.data.reading import read_record
 from stacjax.data.record import Record
 from stacjax.data.schema import Schema
 from stacjax.data.seen import Seen
-from stacjax.data.sources import FORECAST_MARK, Data
+from stacjax.data.sources import FORECAST_MARK, Data, require_replaceable
 from stacjax.data.statistics import Statistics
+from stacjax.data.timeaxis import Times
 from stacjax.errors import InputError, require_at_least
 from stacjax.evaluation.baselines import baseline_forecasts
 from stacjax.evaluation.metrics import Frames
 from stacjax.evaluation.scores import score_windows
 from stacjax.files import PathLike
+from stacjax.hindcast import hindcast_starts, write_hindcast
 from stacjax.predictor import Predictor
 from stacjax.run_folder import Manifest, RunFolder
 from stacjax.runtime import prepare_jax
@@ -64,6 +68,31 @@ class Forecaster:
         windows, left_out = self.unseen_windows(record)
         return self.score(record, windows).assign_attrs(frames_left_out=left_out)
 
+    def hindcast(
+        self,
+        data: Data,
+        out: PathLike,
+        horizon: int | None = None,
+        start: str | None = None,
+        end: str | None = None,
+        stride: int = 1,
+        fitted: bool = False,
+    ) -> xr.Dataset:
+        """Write forecasts from many start times to a .nc file or .zarr store, and open it.
+
+        They start from every `stride`th frame from `start` to `end`. Those that would forecast a
+        frame used in fitting are left out, unless `fitted`.
+        """
+        require_at_least(1, horizon=horizon, stride=stride)
+        require_replaceable(path := Path(out).expanduser(), (".nc", ".nc4", ".zarr"))
+        task, record = self.manifest.task, self.read(data)
+        horizon = horizon or task.horizon
+        seen = self._seen.within(record, self.statistics) & (not fitted)
+        starts = hindcast_starts(record, task.history, horizon, seen, (start, end), stride)
+        count = write_hindcast(self, record, starts, horizon, path)
+        console.print(f"Wrote {count} forecasts of {horizon} frames to {out}")
+        return xr.open_dataset(path, decode_timedelta=True)
+
     def read(self, data: Data, last: int | None = None) -> Record:
         """`data` in the order, and at the step, that the model was trained on."""
         manifest = self.manifest
@@ -78,7 +107,6 @@ class Forecaster:
     def forecast_record(self, record: Record, horizon: int | None = None) -> xr.Dataset:
         """`forecast`, for data that is already read."""
         task, step = self.manifest.task, record.schema.step
-        recent = slice(-task.history, None)
         if len(record.times) < task.history:
             raise InputError(
                 f"{record.name} has {len(record.times)} frames at a step of {step}, but a forecast "
@@ -90,10 +118,17 @@ class Forecaster:
                 "have a gap or an empty frame. Give data that ends in that many whole frames."
             )
         future = record.times.following(step, horizon or task.horizon)
-        phases = np.concatenate([record.times.phases()[recent], future.phases()])
-        frames = [self.predict(history[None], phases[None]) for history in record.values[:, recent]]
-        forecast = record.label(np.concatenate(frames), future)
+        forecast = record.label(self.ahead(record, len(record.times) - 1, future), future)
         return forecast.assign_attrs(title=f"STAC forecast: {record.title}", history=FORECAST_MARK)
+
+    def ahead(self, record: Record, last: int, future: Times) -> Frames:
+        """Every trajectory's forecast from the history that ends at the time numbered `last`."""
+        recent = np.arange(last + 1 - self.manifest.task.history, last + 1)
+        phases = np.concatenate([record.phases[recent], future.phases()])
+        firsts = range(0, len(record.frames), len(record.times))
+        return np.concatenate(
+            [self.predict(record.frames[n + recent][None], phases[None]) for n in firsts]
+        )
 
     def unseen_windows(self, record: Record) -> tuple[Int[np.ndarray, " windows"], int]:
         """The windows that forecast no frame used in fitting, and how many frames those were."""

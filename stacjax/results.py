@@ -1,7 +1,6 @@
 """The files that a user takes away: scores, a forecast and the report."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ import xarray as xr
 from jaxtyping import Int
 
 from stacjax.data.record import Record
-from stacjax.data.sources import FORECAST_MARK, open_store
 from stacjax.data.timeaxis import Times
 from stacjax.errors import InputError
 from stacjax.evaluation.report import Example, is_report, write_report
@@ -69,19 +67,6 @@ def evaluate_run(run: Path, data: Sequence[str], out: Path | None) -> None:
         write_results(model, record, windows, out, with_forecast=False)
     else:
         console.print(rmse_table(to_frame(model.score(record, windows))))
-
-
-def require_replaceable(path: Path) -> None:
-    """Refuse to write a forecast over anything but an earlier forecast, such as the input."""
-    if path.suffix.lower() not in (".nc", ".nc4") or path.is_dir():
-        raise InputError(f"A forecast is a NetCDF file. Name it like forecast.nc, not {path}.")
-    if path.name == "forecast.nc" and (path.parent / "checkpoints").exists():
-        raise InputError(f"{path} is the run's own forecast. Choose another --out.")
-    if path.exists():
-        with suppress(InputError), open_store(str(path)) as existing:
-            if existing.attrs.get("history") == FORECAST_MARK:
-                return
-        raise InputError(f"{path} exists and is not a stacjax forecast. Choose another --out.")
 
 
 def _example(model: Forecaster, record: Record, window: int) -> Example:

@@ -1,5 +1,6 @@
 """From data and settings to a training step that is ready to run."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import jax
@@ -14,17 +15,20 @@ from stacjax.data.sources import Data
 from stacjax.data.splits import split_record
 from stacjax.data.statistics import Statistics
 from stacjax.evaluation.linear import fit_stencil
+from stacjax.feeding import Anomalies, require_room
 from stacjax.forecaster import build_network
+from stacjax.layers.backend import on_accelerator
 from stacjax.stac.corpus import Corpus
 from stacjax.stac.linear_path import calibrate
 from stacjax.stac.objective import TRUSTS, StacObjective
+from stacjax.training.budget import dispatch_length
 from stacjax.training.devices import Devices
 from stacjax.training.loop import Best
 from stacjax.training.step import Stepper
 
 Stencil = Float[np.ndarray, "2 size size inputs outputs"]
 
-_CALIBRATION_VALUES = 2**22
+_CALIBRATION_VALUES, _VALUES_A_DISPATCH = 2**22, 2**24
 
 
 class Trainer:
@@ -35,15 +39,23 @@ class Trainer:
     ) -> None:
         self.task, self.config = task, config
         self.devices = devices or Devices.for_batch(config.training.batch)
-        self.record = read_record(data, task.variables, task.every, config.data)
+        self.record = read_record(
+            data, task.variables, task.every, config.data, check=self._require_room
+        )
         self.parts = split_record(self.record, task.split, task.history, task.horizon)
         self.statistics = Statistics.fit(self.record, self.parts.train.frames, config.data)
         self.network = build_network(task, config, self.record.schema)
 
     @cached_property
     def objective(self) -> StacObjective:
-        complete = not np.isnan(self._anomalies.min())
-        return StacObjective(self.network, self.config.loss, self.task.history, complete)
+        return StacObjective(
+            self.network, self.config.loss, self.task.history, self.record.complete
+        )
+
+    @cached_property
+    def resident(self) -> bool:
+        """Whether all the frames stay on the devices."""
+        return self._anomalies.fit_on_a_device()
 
     @cached_property
     def stepper(self) -> Stepper:
@@ -51,9 +63,12 @@ class Trainer:
         # This runs once, so optimising it would cost more than it saves.
         init = jax.jit(self.objective.init, compiler_options={"xla_backend_optimization_level": 0})
         weights = init(jax.random.key(seed), self.corpus)
-        return Stepper(
-            self.objective, weights, self.corpus, self.config.training, seed, self.devices
-        )
+        training, fetch = self.config.training, None if self.resident else self._fetch
+        if fetch and not training.steps_per_dispatch:
+            step = training.batch * self.corpus.anomalies.size
+            most = max(1, _VALUES_A_DISPATCH // step)
+            training = replace(training, steps_per_dispatch=min(most, dispatch_length(training)))
+        return Stepper(self.objective, weights, self.corpus, training, seed, self.devices, fetch)
 
     @cached_property
     def baseline(self) -> Stencil:
@@ -71,7 +86,9 @@ class Trainer:
         # The unlabelled segment may run past the record's end, where the clock holds still.
         clock = np.pad(scaler.clock(self.record.phases), ((0, self.layout[1]), (0, 0)), "edge")
         arrays: dict[str, PyTree] = {
-            "anomalies": np.moveaxis(self._anomalies, -1, 1),
+            "anomalies": self._anomalies.whole()
+            if self.resident
+            else self._anomalies.windows(np.zeros(1, int), self._length),
             "clock": clock,
             "static": statistics.static,
             "area": area if loss.area_weights else np.ones_like(area),
@@ -105,13 +122,28 @@ class Trainer:
         return Seen.of(self.record, self.parts, self.statistics)
 
     @cached_property
-    def _anomalies(self) -> np.ndarray:
-        return self.statistics.scaler.to_anomalies(self.record.frames, self.record.phases)
+    def _anomalies(self) -> Anomalies:
+        return Anomalies(self.record, self.statistics.scaler)
+
+    @property
+    def _length(self) -> int:
+        return self.task.history + self.task.horizon
+
+    def _fetch(self, starts: np.ndarray) -> Corpus:
+        windows: PyTree = self._anomalies.windows(starts, self._length), starts.astype(np.int32)
+        return self.corpus._replace(anomalies=windows[0], starts=windows[1])
+
+    def _require_room(self, values: int) -> None:
+        training = self.config.training
+        each = -(-training.batch // len(self.devices))
+        examples = min(each, training.micro_batch or (each if on_accelerator() else 1))
+        require_room(
+            values, self._length, examples * (1 if on_accelerator() else len(self.devices))
+        )
 
     def _fit_stencil(self, scaler: Scaler, wrap: bool) -> Stencil:
         record, task = self.record, self.task
-        own = scaler is self.statistics.scaler
-        anomalies = self._anomalies if own else scaler.to_anomalies(record.frames, record.phases)
+        anomalies = Anomalies(record, scaler)
         windows, area = self.parts.train.windows, record.schema.grid.area()
         return fit_stencil(anomalies, windows, task.history, task.horizon, area, wrap)
 
@@ -121,8 +153,8 @@ class Trainer:
         if self.config.model.linear_path:
             same = scaler is self.statistics.normal and wrap == self.record.schema.grid.is_global
             stencil = self.baseline if same else self._fit_stencil(scaler, wrap)
-        length = self.task.history + self.task.horizon
-        count = max(4, _CALIBRATION_VALUES // (length * self._anomalies[0].size))
+        length = self._length
+        count = max(4, _CALIBRATION_VALUES // (length * self.record.frames[0].size))
         sample = np.random.default_rng(0).permutation(self.parts.train.windows)[:count]
         windows = self._anomalies[sample[:, None] + np.arange(length)]
         return calibrate(windows, stencil, self.task.history, self.layout[1], wrap)

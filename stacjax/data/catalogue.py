@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from stacjax.data.axes import grid_of, with_time_axis
+from stacjax.data.config import DataConfig
 from stacjax.data.piece import Piece
+from stacjax.data.selection import selected
 from stacjax.data.sources import Source
 from stacjax.errors import InputError
 
@@ -11,8 +13,8 @@ from stacjax.errors import InputError
 class Catalogue:
     """Every numeric variable on a grid, with one piece for each file that has it."""
 
-    def __init__(self, sources: list[Source], coarsen_to: tuple[int, int] | None) -> None:
-        first, more = sources[0].name, len(sources) - 1
+    def __init__(self, sources: list[Source], config: DataConfig) -> None:
+        first, more = sources[0].name, len({source.name for source in sources}) - 1
         self.name = f"{first} (with {more} more)" if more else first
         self.changing: dict[str, list[Piece]] = {}
         self.static: dict[str, Piece] = {}
@@ -30,8 +32,9 @@ class Catalogue:
                 if name in edges or str(name).endswith(("_bnds", "_bounds")):
                     continue
                 own_time = time if time in array.dims else None
+                array = selected(array, own_time, config, source.name)
                 if grid := grid_of(array, own_time):
-                    piece = Piece(source.name, array, own_time, grid, coarsen_to)
+                    piece = Piece(source.name, array, own_time, grid, config.coarsen_to)
                     if own_time:
                         self.changing.setdefault(str(name), []).append(piece)
                     # ERA5's invariant fields come with a time axis of one frame.

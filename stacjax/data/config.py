@@ -9,6 +9,17 @@ from stacjax.errors import InputError, require_at_least
 class DataConfig:
     """How the data is read and scaled."""
 
+    start: str | None = None
+    """The first time to train on, such as 2010-06; without dates, a frame's number."""
+    end: str | None = None
+    """The last time to train or test on. A month or a day is included whole."""
+    region: tuple[float, float, float, float] | None = None
+    """SOUTH NORTH WEST EAST, or the least and greatest y and then x. Edges are included."""
+    levels: tuple[float, ...] = ()
+    """The levels to keep, such as 500 850."""
+    axes: str | None = None
+    """The axes of a NumPy or HDF5 array, such as ntyx: n counts trajectories, t times, y rows,
+    x columns and c channels."""
     inputs: tuple[str, ...] = ()
     """Variables that the model reads in the history but does not forecast."""
     static: tuple[str, ...] = ()
@@ -27,6 +38,9 @@ class DataConfig:
 
     def __post_init__(self) -> None:
         require_at_least(1, coarsen_to=min(self.coarsen_to) if self.coarsen_to else None)
+        letters = sorted(self.axes or "yx")
+        if letters != sorted(set(letters) & set("ntyxc") | set("yx")):
+            raise InputError(f"axes is {self.axes}, but it needs y and x, and may have n, t and c.")
         for name, (low, high) in self.bounds.items():
             if low is not None and high is not None and low > high:
                 raise InputError(f"The bounds of {name}, {low} to {high}, are the wrong way round.")

@@ -109,10 +109,11 @@ class Piece:
             indices[dim] = np.array([own.levels[dim].index(label) for label in labels])
         return Alignment(self, indices)
 
-    def load(self, frames: slice) -> xr.DataArray:
+    def load(self, frames: slice, trajectories: slice = slice(None)) -> xr.DataArray:
         """Some frames in memory, in the file's own order, coarsened if that was asked for."""
         try:
-            block = self.array.isel({self.time: frames} if self.time else {}).compute()
+            cuts = {self.time: frames, self.trajectory: trajectories}
+            block = self.array.isel({dim: cut for dim, cut in cuts.items() if dim}).compute()
         except (OSError, RuntimeError, ValueError) as error:
             raise InputError(f"Cannot read {self.array.name} in {self.source}: {error}") from error
         if "expver" in block.dims:  # Final and preliminary ERA5, each filling the other's gaps.
@@ -143,9 +144,13 @@ class Alignment:
         self._shared = self._dims[: len(self._dims) - len(indices) + 2]  # All but the levels.
         self._indices = {d: i for d, i in indices.items() if (i != np.arange(len(i))).any()}
 
-    def read(self, frames: slice) -> Block:
+    def read(self, frames: slice, trajectories: slice = slice(None)) -> Block:
         """Frames in the expected layout. Anything that is not finite becomes NaN."""
-        block = self.piece.load(frames).variable.isel(self._indices).transpose(*self._dims)
+        block = (
+            self.piece.load(frames, trajectories)
+            .variable.isel(self._indices)
+            .transpose(*self._dims)
+        )
         values = block.values.astype(self.piece.dtype)
         values = values if self.piece.trajectory else values[None]
         values = values if self.piece.time else values[:, None]
@@ -154,8 +159,14 @@ class Alignment:
 
     @cached_property
     def template(self) -> xr.DataArray:
-        """One frame, for its labels."""
-        return self.piece.load(slice(0, 1))
+        """One frame of one trajectory, for its labels."""
+        return self.piece.load(slice(0, 1), slice(0, 1))
+
+    @cached_property
+    def members(self) -> dict:
+        """The coordinates that tell the trajectories apart."""
+        coords = self.piece.array.coords.items()
+        return {n: c.compute() for n, c in coords if c.dims == (self.piece.trajectory,)}
 
     def label(self, values: Block, times: Times, first: "Alignment") -> xr.DataArray:
         """Undo `read` for new frames, without the file's packing.
@@ -164,7 +175,8 @@ class Alignment:
         """
         own, time = self.template, str(first.piece.time)
         names = dict(zip(self._shared, first._shared, strict=True))
-        shape = [len(times) if dim == self.piece.time else own.sizes[dim] for dim in self._dims]
+        sizes = {**own.sizes, self.piece.time: len(times), self.piece.trajectory: len(values)}
+        shape = [sizes[dim] for dim in self._dims]
         indices = {dim: index for dim, index in self._indices.items() if dim not in names}
         indices |= {dim: index for dim, index in first._indices.items() if dim in first._shared}
         variable = xr.Variable(
@@ -174,9 +186,10 @@ class Alignment:
         variable = variable.isel({dim: np.argsort(index) for dim, index in indices.items()})
         sources = [c for c in own.coords.values() if not set(c.dims) & set(names)]
         sources += [c for c in first.template.coords.values() if set(c.dims) & set(first._shared)]
-        coords = {
-            c.name: (c.dims, c.values, _fresh(c.attrs)) for c in sources if time not in c.dims
-        }
+        members = first.piece.trajectory
+        sources = [c for c in sources if not {time, members} & set(c.dims)]
+        sources += first.members.values()
+        coords = {c.name: (c.dims, c.values, _fresh(c.attrs)) for c in sources}
         coords[time] = ((time,), times.values, _fresh(first.template[time].attrs))
         variable = variable.transpose(*(names.get(str(dim), dim) for dim in own.dims))
         return xr.DataArray(variable, coords, name=own.name, attrs=_fresh(own.attrs))

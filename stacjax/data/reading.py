@@ -1,38 +1,25 @@
 """Files to a `Record`: put in time order, freed of repeats, and averaged to a step."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-import psutil
 from einops import rearrange
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
+from stacjax.data.averaging import Timeline, fill, least_instants
 from stacjax.data.catalogue import Catalogue
 from stacjax.data.config import DataConfig
 from stacjax.data.grid import Grid
-from stacjax.data.piece import Alignment, Block, Piece
+from stacjax.data.piece import Piece
 from stacjax.data.record import Record
 from stacjax.data.schema import Schema
+from stacjax.data.selection import in_span
 from stacjax.data.sources import Data, open_sources
+from stacjax.data.store import allocate
 from stacjax.data.timeaxis import Step, Times
 from stacjax.errors import InputError
-
-_VALUES_A_READ = 2**24
-_COPIES_IN_MEMORY = 4
-# A mean over part of a day carries the daily cycle. This share still admits February.
-_COMPLETE_SHARE = 0.9
-
-
-class Timeline(NamedTuple):
-    """How the files' instants become frames."""
-
-    stored: Times
-    frame_of: Int[np.ndarray, " stored"]
-    """Negative for an instant that is not read."""
-    frames: Times
 
 
 def read_record(
@@ -43,14 +30,16 @@ def read_record(
     *,
     like: Schema | None = None,
     last: int | None = None,
+    check: Callable[[int], None] | None = None,
 ) -> Record:
     """Read data for training, or, given `like`, in a trained model's order.
 
-    `last` reads only that many frames from the end.
+    `last` reads only that many frames from the end. `check` is given the number of values in a
+    frame before any is read.
     """
     config = config or DataConfig()
-    with open_sources(data) as sources:
-        catalogue = Catalogue(sources, config.coarsen_to)
+    with open_sources(data, config.axes) as sources:
+        catalogue = Catalogue(sources, config)
         if like:
             expected = like.variables
             catalogue.choose([variable.name for variable in expected], ())
@@ -67,38 +56,46 @@ def read_record(
             for v in expected
         }
         pieces = [alignment.piece for each in aligned.values() for alignment in each]
-        timeline, notes = _timeline(pieces, every)
+        timeline, notes = _timeline(
+            pieces, every, *((None, None) if like else (config.start, config.end))
+        )
         step = _step(timeline.frames, first, catalogue.name, like)
         if last and (skipped := len(timeline.frames) - last) > 0:
-            frames = Times(timeline.frames.values[skipped:])
-            timeline = timeline._replace(frame_of=timeline.frame_of - skipped, frames=frames)
+            kept = Times(timeline.frames.values[skipped:])
+            timeline = timeline._replace(frame_of=timeline.frame_of - skipped, frames=kept)
         ticks = timeline.frames.ticks(step)
         schema = Schema(expected, grid, step)
-        values = _allocate(schema, pieces, len(timeline.frames), catalogue.name)
-        for variable, channels in schema.channel_slices():
-            _fill(values[..., channels], aligned[variable.name], timeline)
-            if np.isnan(values[..., channels]).all((0, 1, 2, 3)).any():
-                raise InputError(
-                    f"{variable.name} in {catalogue.name} is missing everywhere in the frames "
-                    "needed. Name the variables to use with --variables, or give other data."
-                )
+        shape = (first.trajectories * len(ticks), *grid.shape, sum(v.channels for v in expected))
+        if check:
+            check(math.prod(shape[1:]))
+        frames = allocate(shape, np.result_type(*{p.dtype for p in pieces}), catalogue.name)
+        fill(frames, [(aligned[v.name], where) for v, where in schema.channel_slices()], timeline)
         # A trained model carries its own static fields.
         static = _static(catalogue, () if like else config.static, grid)
         origins = {name: aligned[name][0] for name in catalogue.changing if name in aligned}
         for origin in origins.values():
-            origin.template  # noqa: B018 (read while the files are open)
+            origin.template, origin.members  # noqa: B018 (read while the files are open)
         attrs = {k: str(v) for k, v in sources[0].dataset.attrs.items() if k in ("title", "source")}
     if len(gaps := np.flatnonzero(np.diff(ticks) > 1)):
         notes.append(
             f"The time axis has {len(gaps)} gap(s), the first after "
             f"{timeline.frames.label(int(gaps[0]))}; no window crosses one."
         )
-    return Record(
-        catalogue.name, schema, values, timeline.frames, ticks, static, origins, attrs, tuple(notes)
+    record = Record(
+        catalogue.name, schema, frames, timeline.frames, ticks, static, origins, attrs, tuple(notes)
     )
+    for variable, channels in schema.channel_slices():
+        if np.isnan(record.extremes[0, :, channels]).all(0).any():
+            raise InputError(
+                f"{variable.name} in {catalogue.name} is missing everywhere in the frames "
+                "needed. Name the variables to use with --variables, or give other data."
+            )
+    return record
 
 
-def _timeline(pieces: list[Piece], every: str | None) -> tuple[Timeline, list[str]]:
+def _timeline(
+    pieces: list[Piece], every: str | None, start: str | None, end: str | None
+) -> tuple[Timeline, list[str]]:
     first = pieces[0]
     for piece in pieces:
         kinds = [(p.times.calendar, p.times.values.dtype.kind == "O") for p in (first, piece)]
@@ -110,25 +107,25 @@ def _timeline(pieces: list[Piece], every: str | None) -> tuple[Timeline, list[st
             )
     joined = np.concatenate([piece.times.values for piece in pieces])
     stored = Times(joined[np.unique(Times(joined).numbers, return_index=True)[1]])
+    span, frame_of, notes = in_span(stored, start, end), np.full(len(stored), -1), []
+    if not len(chosen := Times(stored.values[span])):
+        raise InputError(
+            f"The data runs from {stored.label(0)} to {stored.label(-1)}, and has no time from "
+            "--data.start to --data.end."
+        )
     if every is None:
-        return Timeline(stored, np.arange(len(stored)), stored), []
-    periods, period_of = stored.bins(every)
+        frame_of[span] = np.arange(len(chosen))
+        return Timeline(stored, frame_of, chosen), notes
+    periods, period_of = chosen.bins(every)
     counts = np.bincount(period_of)
-    complete = counts >= _least(counts)
-    frame_of = np.where(complete, np.cumsum(complete) - 1, -1)[period_of]
-    notes = []
+    complete = counts >= least_instants(counts)
+    frame_of[span] = np.where(complete, np.cumsum(complete) - 1, -1)[period_of]
     if not complete.all():
         notes.append(
             f"Left out {np.sum(~complete)} period(s) of {every} that the data covers only in part, "
             f"the first being {periods.label(int(complete.argmin()))}."
         )
     return Timeline(stored, frame_of, Times(periods.values[complete])), notes
-
-
-def _least(counts: np.ndarray) -> float:
-    """The instants that a frame needs, given how many each frame has."""
-    some = counts[counts > 0]
-    return _COMPLETE_SHARE * float(np.quantile(some, 0.5, method="higher")) if some.size else 1
 
 
 def _step(frames: Times, first: Piece, name: str, like: Schema | None) -> Step:
@@ -145,66 +142,6 @@ def _step(frames: Times, first: Piece, name: str, like: Schema | None) -> Step:
             "Resample it first."
         )
     return like.step if like else step
-
-
-def _allocate(schema: Schema, pieces: list[Piece], frames: int, name: str) -> Block:
-    channels = sum(variable.channels for variable in schema.variables)
-    shape = (pieces[0].trajectories, frames, *schema.grid.shape, channels)
-    dtype = np.result_type(*{piece.dtype for piece in pieces})
-    size, limit = (
-        math.prod(shape) * dtype.itemsize,
-        psutil.virtual_memory().total / _COPIES_IN_MEMORY,
-    )
-    if size > limit:
-        raise InputError(
-            f"{name} would take {size / 1e9:.1f} GB, and the limit is {limit / 1e9:.1f} GB, "
-            "a quarter of this machine's memory. Use --every, --data.coarsen-to, or fewer "
-            "variables or files."
-        )
-    return np.zeros(shape, dtype)
-
-
-def _fill(out: Block, alignments: list[Alignment], timeline: Timeline) -> None:
-    """Average one variable's instants into the frames of `out`, reading a block at a time."""
-    most = np.bincount(timeline.frame_of[timeline.frame_of >= 0]).max()
-    cell_counts = np.zeros(out.shape, np.min_scalar_type(most))
-    frame_counts = np.zeros(out.shape[:2], int)
-    first_seen: dict[int, tuple[Alignment, int]] = {}
-    for alignment in alignments:
-        piece = alignment.piece
-        instants = np.searchsorted(timeline.stored.numbers, piece.times.numbers)
-        wanted = np.flatnonzero(timeline.frame_of[instants] >= 0)
-        length = max(1, _VALUES_A_READ * len(instants) // piece.array.size)
-        for start in range(wanted[0], wanted[-1] + 1, length) if len(wanted) else ():
-            block = alignment.read(slice(start, start + length))
-            for offset, instant in enumerate(instants[start : start + length].tolist()):
-                frame, values = timeline.frame_of[instant], block[:, offset]
-                if frame < 0:
-                    continue
-                if instant in first_seen:
-                    _check_repeat(*first_seen[instant], piece, values)
-                    continue
-                first_seen[instant] = alignment, start + offset
-                known = ~np.isnan(values)
-                cell_counts[:, frame] += known
-                frame_counts[:, frame] += known.any((1, 2, 3))
-                # A running mean keeps its digits where a float32 sum would not.
-                change = np.where(known, values - out[:, frame], 0)
-                out[:, frame] += change / np.maximum(cell_counts[:, frame], 1)
-    out[cell_counts == 0] = np.nan
-    out[frame_counts < _least(frame_counts)] = np.nan
-
-
-def _check_repeat(earlier: Alignment, index: int, piece: Piece, values: np.ndarray) -> None:
-    before = earlier.read(slice(index, index + 1))[:, 0]
-    # Files packed with different scales agree only to within their packing.
-    slack = sum(abs(p.array.encoding.get("scale_factor", 0)) for p in (earlier.piece, piece))
-    if not np.allclose(before, values, rtol=1e-6, atol=slack, equal_nan=True):
-        raise InputError(
-            f"{earlier.piece.source} and {piece.source} hold different values of "
-            f"{piece.array.name} for {earlier.piece.times.label(index)}. Keep only one of them, "
-            "or join separate runs along a dimension named trajectory."
-        )
 
 
 def _static(

@@ -1,4 +1,4 @@
-"""The user's data in memory, as one array with its labels."""
+"""The user's data, as one array with its labels."""
 
 import zlib
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float, Int
 
 from stacjax.data.piece import Alignment, Block
 from stacjax.data.schema import Schema
+from stacjax.data.store import Store, blocks
 from stacjax.data.timeaxis import Times
 
 
@@ -23,7 +24,8 @@ class Record:
     name: str
     """What to call the data in messages."""
     schema: Schema
-    values: Block
+    frames: Store
+    """By frame, row, column and channel."""
     times: Times
     ticks: Int[np.ndarray, " time"]
     """Steps since the first time; a jump is a gap."""
@@ -35,8 +37,13 @@ class Record:
     """What the reader left out, for the user."""
 
     @property
-    def frames(self) -> Float[np.ndarray, "frames rows cols channels"]:
-        return self.values.reshape(-1, *self.values.shape[2:])
+    def values(self) -> Block:
+        """All the frames, in memory."""
+        return self.frames[:].reshape(self.trajectories, -1, *self.frames.shape[1:])
+
+    @property
+    def trajectories(self) -> int:
+        return len(self.frames) // len(self.times)
 
     @property
     def title(self) -> str:
@@ -46,26 +53,40 @@ class Record:
     def trajectory_dim(self) -> str | None:
         return next(iter(self.origins.values())).piece.trajectory
 
-    @cached_property
+    @property
     def extremes(self) -> Float[np.ndarray, "2 frames channels"]:
         """The least and the greatest value in each frame; NaN where a channel has none."""
-        # Rows first, since NumPy is slow where its innermost loop runs over a few channels.
-        return np.stack([f.reduce(f.reduce(self.frames, 1), 1) for f in (np.fmin, np.fmax)])
+        return self._survey[0]
 
     @cached_property
     def usable(self) -> Bool[np.ndarray, "trajectories time"]:
         """The frames in which every channel has a value somewhere."""
-        return ~np.isnan(self.extremes[0]).any(-1).reshape(self.values.shape[:2])
+        return ~np.isnan(self.extremes[0]).any(-1).reshape(self.trajectories, -1)
 
-    @cached_property
+    @property
     def checksums(self) -> Int[np.ndarray, "trajectories time"]:
         """A number for each frame that changes with its values."""
-        sums = [zlib.crc32(np.ascontiguousarray(frame, np.float32).data) for frame in self.frames]
-        return np.reshape(sums, self.values.shape[:2])
+        return self._survey[1].reshape(self.trajectories, -1)
+
+    @property
+    def complete(self) -> bool:
+        """Whether no value is missing."""
+        return self._survey[2]
+
+    @cached_property
+    def _survey(self) -> tuple[np.ndarray, np.ndarray, bool]:
+        extremes, sums, complete = [], [], True
+        for block in blocks(np.arange(len(self.frames)), self.frames[0].size):
+            frames = self.frames[block]
+            # Rows first, since NumPy is slow where its innermost loop runs over a few channels.
+            extremes.append([f.reduce(f.reduce(frames, 1), 1) for f in (np.fmin, np.fmax)])
+            sums += [zlib.crc32(np.ascontiguousarray(frame, np.float32).data) for frame in frames]
+            complete = complete and not np.isnan(frames.min())
+        return np.concatenate(extremes, 1), np.array(sums), complete
 
     @cached_property
     def phases(self) -> Float[np.ndarray, "frames 2"]:
-        return np.tile(self.times.phases(), (len(self.values), 1))
+        return np.tile(self.times.phases(), (self.trajectories, 1))
 
     def windows(
         self,

@@ -1,9 +1,12 @@
 """Climatology, and the scaled departures from it that models forecast."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+
+from stacjax.data.store import Store, blocks
 
 Phases = Float[np.ndarray, "*time 2"]
 Fields = Float[np.ndarray, "*time rows cols channels"]
@@ -11,7 +14,6 @@ Fields = Float[np.ndarray, "*time rows cols channels"]
 _ORDERS = np.array([1, 2, 3, 4, 1, 2])
 _CYCLES = np.array([0, 0, 0, 0, 1, 1])  # Columns of the phases: the day, then the year.
 _LONGEST_UNCOVERED = 1 / 24
-_VALUES_A_BLOCK = 2**22
 
 
 class Scaler(NamedTuple):
@@ -32,7 +34,7 @@ class Scaler(NamedTuple):
 
     def to_anomalies(self, frames: Fields, phases: Phases) -> Fields:
         anomalies = np.empty(frames.shape, np.float32)
-        for block in _blocks(frames):
+        for block in blocks(np.arange(len(frames)), frames[0].size):
             anomalies[block] = (frames[block] - self.climatology(phases[block])) / self.scale
         return anomalies
 
@@ -45,7 +47,7 @@ class Scaler(NamedTuple):
 
 
 def fit_scaler(
-    frames: Float[np.ndarray, "frames rows cols channels"],
+    frames: Store,
     phases: Float[np.ndarray, "frames 2"],
     training: Int[np.ndarray, " training"],
     cell_means: bool = True,
@@ -54,16 +56,10 @@ def fit_scaler(
     """Least squares in each cell, over its known values in the `training` frames alone."""
     harmonics = _resolved(phases[training]) & cycles & cell_means
     terms = _terms(phases[training], harmonics)
-    cells = frames.reshape(len(frames), -1)
-    coefficients = np.empty((terms.shape[1], cells.shape[1]))
-    squares, counts = np.empty((2, cells.shape[1]))
-    for block in _blocks(cells.T):
-        values = cells[training, block].astype(float)
-        coefficients[:, block] = _regress(terms, values)
-        squares[block] = np.nansum((values - terms @ coefficients[:, block]) ** 2, 0)
-        counts[block] = np.sum(~np.isnan(values), 0)
-    coefficients = coefficients.reshape(-1, *frames.shape[1:])
-    squares, counts = squares.reshape(frames.shape[1:]), counts.reshape(frames.shape[1:])
+    shape = frames.shape[1:]
+    coefficients, squares, counts = _regress(frames, training, terms)
+    coefficients = coefficients.reshape(-1, *shape)
+    squares, counts = squares.reshape(shape), counts.reshape(shape)
     if not cell_means:
         mean = np.nansum(counts * coefficients[0], (0, 1)) / counts.sum((0, 1))
         squares = squares + np.nan_to_num(counts * (coefficients[0] - mean) ** 2)
@@ -93,25 +89,35 @@ def _terms(phases: np.ndarray, harmonics: np.ndarray) -> np.ndarray:
     return np.concatenate([np.ones_like(phases[..., :1]), np.cos(angles), np.sin(angles)], -1)
 
 
-def _regress(terms: np.ndarray, values: np.ndarray) -> np.ndarray:
-    known = ~np.isnan(values)
-    with np.errstate(invalid="ignore"):
-        mean = np.nansum(values, 0) / known.sum(0)
-    centred = np.where(known, values - mean, 0)
-    coefficients = np.linalg.pinv(terms, rcond=1e-3) @ centred
-    partial = known.any(0) & ~known.all(0)
-    if partial.any():
-        products = (terms[:, :, None] * terms[:, None]).reshape(len(terms), -1)
-        grams = (known[:, partial].T @ products).reshape(-1, terms.shape[1], terms.shape[1])
-        # A cell that is missing for a season cannot pin its waves down, so they shrink to zero.
-        ridge = 1e-3 + 0.01 * (~known[:, partial]).sum(0)
-        grams += ridge[:, None, None] * np.diag(np.arange(terms.shape[1]) > 0)
-        moments = centred[:, partial].T @ terms
-        coefficients[:, partial] = np.linalg.solve(grams, moments[..., None])[..., 0].T
+def _regress(frames: Store, training: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each cell's coefficients, residual sum of squares and count, from two passes over time."""
+    size, width = frames[0].size, terms.shape[1]
+
+    def passed() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for block in blocks(np.arange(len(training)), size):
+            yield terms[block], frames[training[block]].reshape(len(block), size)
+
+    counts, sums = np.zeros((2, size))
+    for _, values in passed():
+        counts += np.sum(~np.isnan(values), 0)
+        sums += np.nansum(values, 0, float)
+    mean = np.divide(sums, counts, out=np.full(size, np.nan), where=counts > 0)
+    partial = (counts > 0) & (counts < len(training))
+    moments, squares = np.zeros((width, size)), np.zeros(size)
+    grams = np.zeros((partial.sum(), width, width))
+    for some, values in passed():
+        centred = np.nan_to_num(values - mean, copy=False)
+        moments += some.T @ centred
+        squares += np.einsum("tc,tc->c", centred, centred)
+        grams += np.tensordot(~np.isnan(values[:, partial]).T, some[:, :, None] * some[:, None], 1)
+    coefficients = np.linalg.pinv(terms.T @ terms, rcond=1e-6, hermitian=True) @ moments
+    # A cell that is missing for a season cannot pin its waves down, so they shrink to zero.
+    ridge = 1e-3 + 0.01 * (len(training) - counts[partial, None])
+    ridge = ridge * (np.arange(width) > 0)
+    own = np.linalg.solve(grams + ridge[..., None] * np.eye(width), moments.T[partial, :, None])
+    coefficients[:, partial] = own[..., 0].T
+    explained = np.sum(coefficients * moments, 0)
+    explained[partial] += np.sum(ridge * own[..., 0] ** 2, 1)
     coefficients[0] += mean
-    return coefficients
-
-
-def _blocks(array: np.ndarray) -> list[slice]:
-    length = max(1, _VALUES_A_BLOCK // array[0].size)
-    return [slice(start, start + length) for start in range(0, len(array), length)]
+    # The difference is rounding once the cycles explain nearly everything.
+    return coefficients, np.maximum(squares - explained, 1e-14 * squares), counts

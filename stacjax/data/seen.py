@@ -66,7 +66,7 @@ def _sketches(record: Record, statistics: Statistics) -> Float[np.ndarray, "traj
     angles: np.ndarray = np.arange(1, _SKETCH_SIZE + 1)[:, None] * np.arange(size) ** 2
     patterns: np.ndarray = np.cos(angles) / size**0.5
     sketches = np.empty((len(record.frames), _SKETCH_SIZE))
-    for sketch, frame in zip(sketches, record.frames, strict=True):
-        scaled: np.ndarray = (frame - statistics.low) / statistics.span
+    for number, sketch in enumerate(sketches):
+        scaled: np.ndarray = (record.frames[number] - statistics.low) / statistics.span
         sketch[:] = patterns @ np.nan_to_num(scaled).ravel()
     return sketches.reshape(*record.usable.shape, -1)

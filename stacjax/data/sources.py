@@ -2,23 +2,39 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import groupby, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from zipfile import BadZipFile
 
+import numpy as np
 import xarray as xr
 
+from stacjax.data.formats.arrays import clips_of, open_hdf5, open_npy, open_npz
+from stacjax.data.formats.clips import Clip, as_dataset, in_sequence
+from stacjax.data.formats.labelled import is_zarr, open_grib, open_store
+from stacjax.data.formats.pictures import open_image, open_video
 from stacjax.errors import InputError
 from stacjax.terminal import console
 
-Item = xr.Dataset | xr.DataArray | str | os.PathLike[str]
+Item = xr.Dataset | xr.DataArray | np.ndarray | str | os.PathLike[str]
 Data = Item | Sequence[Item]
 
 FORECAST_MARK = "forecast by stacjax"
 """The `history` attribute of every forecast."""
 
-_SUFFIXES = {".nc", ".nc4", ".cdf", ".netcdf", ".zarr"}
+_KINDS = "NetCDF, Zarr, GRIB, HDF5, NumPy, video or image"
+_NETCDF, _GRIB = {".nc", ".nc4", ".cdf", ".netcdf"}, {".grib", ".grb", ".grib2", ".grb2", ".grib1"}
+_UNLABELLED: dict[str, Callable[[Path, str | None, ExitStack], list[Clip]]] = {
+    ".npy": open_npy,
+    ".npz": open_npz,
+    **dict.fromkeys([".h5", ".hdf5", ".he5"], open_hdf5),
+    **dict.fromkeys([".avi", ".mp4", ".mov", ".mkv", ".webm", ".mpg", ".mpeg"], open_video),
+    **dict.fromkeys([".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif"], open_image),
+}
 
 
 class Source(NamedTuple):
@@ -29,27 +45,33 @@ class Source(NamedTuple):
 
 
 @contextmanager
-def open_sources(data: Data) -> Iterator[list[Source]]:
-    """Open xarray objects, files, folders of files, globs and Zarr URLs; close them afterwards."""
+def open_sources(data: Data, axes: str | None = None) -> Iterator[list[Source]]:
+    """Open arrays, files, folders, globs and Zarr URLs; close them afterwards."""
     with ExitStack() as stack:
         sources: list[Source] = []
+        clips: list[tuple[Path, Clip]] = []
         for item in data if isinstance(data, list | tuple) else [data]:
             if isinstance(item, xr.DataArray):
                 item = item.to_dataset(name="field" if item.name is None else item.name)
             if isinstance(item, xr.Dataset):
-                sources.append(
-                    Source(f"dataset {len(sources) + 1}" if sources else "the dataset", item)
-                )
+                name = f"dataset {len(sources) + 1}" if sources else "the dataset"
+                sources.append(Source(name, item))
+            elif isinstance(item, np.ndarray):
+                clips += [(Path(), c) for c in clips_of(item.view, "the array", "field", axes)]
             elif isinstance(item, str | os.PathLike):
                 for path in _expand(os.fspath(item)):
-                    sources.append(Source(Path(path).name, stack.enter_context(open_store(path))))
+                    sources += [
+                        Source(Path(path).name, stack.enter_context(d)) for d in _labelled(path)
+                    ]
+                    clips += [(Path(path), clip) for clip in _unlabelled(path, axes, stack)]
             else:
                 raise InputError(
-                    f"Cannot read a {type(item).__name__}. Give an xarray object with a time axis, "
-                    "or the path of a NetCDF file or Zarr store."
+                    f"Cannot read a {type(item).__name__}. Give an xarray object, a NumPy array, "
+                    f"or the path of a {_KINDS} file."
                 )
+        sources += _joined(clips)
         if not sources:
-            raise InputError("No data was given. Name a NetCDF file or a Zarr store.")
+            raise InputError(f"No data was given. Name a {_KINDS} file.")
         # A forecast saved beside the observations would otherwise be read as more of them.
         observed = [s for s in sources if s.dataset.attrs.get("history") != FORECAST_MARK]
         if 0 < len(observed) < len(sources):
@@ -59,35 +81,106 @@ def open_sources(data: Data) -> Iterator[list[Source]]:
         yield observed or sources
 
 
+def require_replaceable(path: Path, suffixes: tuple[str, ...] = (".nc", ".nc4")) -> None:
+    """Refuse to write a forecast over anything but an earlier forecast, such as the input."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"--out must end in {' or '.join(suffixes)}, and {path} does not.")
+    if path.name == "forecast.nc" and (path.parent / "checkpoints").exists():
+        raise InputError(f"{path} is the run's own forecast. Choose another --out.")
+    if path.exists():
+        with suppress(InputError), open_store(str(path)) as existing:
+            if existing.attrs.get("history") == FORECAST_MARK:
+                return
+        raise InputError(f"{path} exists and is not a stacjax forecast. Choose another --out.")
+
+
+def _labelled(path: str) -> list[xr.Dataset]:
+    file = Path(path)
+    if "://" in path or file.is_dir():
+        return [open_store(path)]
+    if file.suffix.lower() in _UNLABELLED:
+        return []
+    with file.open("rb") as stream:
+        start = stream.read(4)
+    if start[:2] in (b"PK", b"\x1f\x8b"):
+        raise InputError(f"{path} is a zip or gzip archive. Unpack it, and name what is inside.")
+    if start == b"GRIB" or file.suffix.lower() in _GRIB:
+        return open_grib(file)
+    if file.suffix.lower() in (".csv", ".tsv", ".txt", ".parquet"):
+        raise InputError(f"{path} is a table, and no grid. Forecast it with: stacjax series")
+    return [open_store(path)]
+
+
+def _unlabelled(path: str, axes: str | None, stack: ExitStack) -> list[Clip]:
+    reader = None if "://" in path else _UNLABELLED.get(Path(path).suffix.lower())
+    try:
+        return reader(Path(path), axes, stack) if reader else []
+    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        raise InputError(f"Cannot read {path}: {error}") from error
+
+
+def _joined(clips: list[tuple[Path, Clip]]) -> Iterator[Source]:
+    """Each file is a trajectory, except that a folder's lone frames make one together."""
+    for variable in dict.fromkeys(clip.variable for _, clip in clips):
+        own = [(path, clip) for path, clip in clips if clip.variable == variable]
+        whole = [clip for _, clip in own if not clip.still]
+        stills = sorted((each for each in own if each[1].still), key=lambda e: _natural(e[0]))
+        for _, group in groupby(stills, lambda each: each[0].parent):
+            paths, frames = zip(*group, strict=True)
+            _require_one_series(paths)
+            whole.append(in_sequence(frames))
+        more = len({path for path, _ in own}) - 1
+        yield Source(own[0][1].source + f" (with {more} more)" * bool(more), as_dataset(whole))
+
+
+def _require_one_series(paths: Sequence[Path]) -> None:
+    """A stray picture, or a frame that is missing, would silently shift time."""
+    for before, after in pairwise(paths):
+        if re.split(r"\d+", before.stem.lower()) != re.split(r"\d+", after.stem.lower()):
+            raise InputError(
+                f"{before.name} and {after.name} are not numbered frames of one series. Name the "
+                "frames with a glob, or give each series a folder."
+            )
+    numbers = [re.findall(r"\d+", path.stem) for path in paths]
+    varying = [part for part in zip(*numbers, strict=True) if len(set(part)) > 1]
+    if len(varying) == 1 and len(varying[0][0]) < 8:  # Longer numbers are dates.
+        steps = np.diff([int(number) for number in varying[0]])
+        if (uneven := steps != np.median(steps)).any():
+            at = int(uneven.argmax())
+            raise InputError(
+                f"The frames are not evenly numbered: {paths[at].name} is followed by "
+                f"{paths[at + 1].name}. Restore what is missing, or give each run a folder."
+            )
+
+
 def _expand(pattern: str) -> list[str]:
     if "://" in pattern:
         return [pattern]
     path = Path(pattern).expanduser()
-    if path.is_dir() and not _is_zarr(path):
-        files = [p for p in path.iterdir() if p.suffix.lower() in _SUFFIXES and p.name[0] != "."]
-        if not files:
-            raise InputError(f"The folder {pattern} holds no NetCDF file (.nc) or Zarr store.")
-        return sorted(map(str, files))
-    matches = [str(path)] if path.exists() else sorted(glob.glob(str(path)))  # noqa: PTH207
+    matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))), key=_natural)  # noqa: PTH207
     if not matches:
         raise InputError(f"No such file or folder: {pattern}")
-    return matches
+    files = [file for match in matches for file in _within(match, depth=1)]
+    if not files:
+        raise InputError(f"The folder {pattern} holds no {_KINDS} file.")
+    return list(map(str, files))
 
 
-def _is_zarr(path: Path) -> bool:
-    return (path / "zarr.json").exists() or (path / ".zgroup").exists()
+def _within(path: Path, depth: int) -> list[Path]:
+    """A folder's files of the richest kind, so that a preview picture is no data; or else its
+    subfolders'."""
+    if not path.is_dir() or is_zarr(path):
+        return [path]
+    inside = sorted(path.glob("[!.]*"), key=_natural)
+    kinds = [_NETCDF | _GRIB | {".zarr"}]
+    kinds += [{s for s, _ in same} for _, same in groupby(_UNLABELLED.items(), lambda e: e[1])]
+    for suffixes in kinds:
+        if files := [file for file in inside if file.suffix.lower() in suffixes]:
+            return files
+    folders = [folder for folder in inside if folder.is_dir() and depth]
+    return [file for folder in folders for file in _within(folder, depth - 1)]
 
 
-def open_store(path: str, **options: Any) -> xr.Dataset:  # noqa: ANN401
-    """One NetCDF file or Zarr store, with further options for `xarray.open_dataset`."""
-    engine = "zarr" if "://" in path or _is_zarr(Path(path)) else "netcdf4"
-    if _is_zarr(Path(path)):  # Only remote stores need consolidated metadata, and many lack it.
-        options["consolidated"] = False
-    try:
-        return xr.open_dataset(path, engine=engine, cache=False, decode_timedelta=False, **options)
-    except ImportError as error:
-        raise InputError(
-            f"Cannot open {path}: {error}. For gs:// stores, run: pip install gcsfs"
-        ) from error
-    except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"Cannot read {path} as NetCDF or Zarr: {error}") from error
+def _natural(path: Path) -> list:
+    """Puts 2.png before 10.png."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))]

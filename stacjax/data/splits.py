@@ -7,6 +7,7 @@ from jaxtyping import Bool, Int
 
 from stacjax.data.axes import ENSEMBLE_NAMES
 from stacjax.data.record import Record
+from stacjax.data.selection import in_span
 from stacjax.errors import InputError
 
 Frames = Bool[np.ndarray, "trajectories time"]
@@ -82,15 +83,13 @@ def _by_shares(count: int, shares: list[float], each: int, training: int) -> np.
 
 
 def _by_dates(record: Record, starts: Split) -> np.ndarray:
-    index, dated = record.times.as_array().indexes["time"], record.times.dated
     try:
-        keys = [str(start).removesuffix(".0") if dated else float(start) for start in starts]
-        edges = [index.slice_indexer(key, None).start for key in keys]
-    except (KeyError, TypeError, ValueError) as error:
+        edges = [in_span(record.times, str(s).removesuffix(".0"), None).start for s in starts]
+    except InputError as error:
         raise InputError(f"Cannot split by {starts}. Give {_FORMS}.") from error
     if edges[0] > edges[1]:
         raise InputError(f"Validation, from {starts[0]}, must start before testing, {starts[1]}.")
-    return np.searchsorted(edges, np.arange(len(index)), side="right")
+    return np.searchsorted(edges, np.arange(len(record.times)), side="right")
 
 
 def _by_lists(trajectories: int, lists: Split) -> np.ndarray:

@@ -7,8 +7,8 @@ from typing import Literal
 
 import xarray as xr
 
+from stacjax.data.formats.labelled import open_store
 from stacjax.data.reading import read_record
-from stacjax.data.sources import open_store
 from stacjax.errors import InputError
 from stacjax.files import PathLike, write_netcdf
 from stacjax.terminal import console

@@ -1,6 +1,7 @@
 """The least-squares stencil behind the linear baseline and STAC's linear path."""
 
 from functools import partial
+from typing import Protocol
 
 import jax
 import jax.numpy as jnp
@@ -22,8 +23,17 @@ _RIDGE, _ONWARD_RIDGE = 1e-5, 4e-3
 _PROBE_SIDE, _PROBE_ROUNDS = 32, 80
 
 
+class Frames(Protocol):
+    """Indexed by frame like an array of frames, rows, columns and channels."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, frames: np.ndarray, /) -> np.ndarray: ...
+
+
 def fit_stencil(
-    anomalies: Float[np.ndarray, "frames rows cols channels"],
+    anomalies: Frames,
     windows: Int[np.ndarray, " windows"],
     history: int,
     horizon: int,

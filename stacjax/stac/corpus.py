@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 
 class Corpus(NamedTuple):
@@ -20,3 +20,5 @@ class Corpus(NamedTuple):
     scale: Float[Array, " outputs"]
     linear: dict[str, Float[Array, "..."]]
     """The parameters of the linear path, which are not trained."""
+    starts: Int[Array, " windows"] | None = None
+    """If given, `anomalies` holds only the windows that start at these frames, end to end."""

@@ -125,13 +125,16 @@ class StacObjective:
     def _gather(self, corpus: Corpus, examples: Array, leads: int) -> tuple[Images, Images, Array]:
         """Each window's history and labels, and the clock for `leads` frames after the history."""
 
-        def frames(array: Array, start: int, length: int) -> Array:
-            cut = partial(jax.lax.dynamic_slice_in_dim, array, slice_size=length)
-            return jax.vmap(cut)(examples + start)
+        def frames(array: Array, starts: Array, length: int) -> Array:
+            return jax.vmap(partial(jax.lax.dynamic_slice_in_dim, array, slice_size=length))(starts)
 
-        known = frames(corpus.anomalies, 0, self.history)
-        truth = frames(corpus.anomalies, self.history, self.model.horizon)
-        return known, truth, frames(corpus.clock, 0, self.history + leads)
+        places = examples
+        if corpus.starts is not None:
+            number = jnp.argmax(examples[:, None] == corpus.starts[None], 1)
+            places = number * (self.history + self.model.horizon)
+        known = frames(corpus.anomalies, places, self.history)
+        truth = frames(corpus.anomalies, places + self.history, self.model.horizon)
+        return known, truth, frames(corpus.clock, examples, self.history + leads)
 
     def _rollout(
         self,

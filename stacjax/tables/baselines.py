@@ -1,8 +1,7 @@
 """The baselines of the STNN paper, and two simpler ones."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import product
 from typing import Literal, get_args
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from stacjax.errors import InputError
+from stacjax.errors import InputError, extra
 from stacjax.tables.config import Layout
 from stacjax.tables.forecasters import FORECASTERS
 from stacjax.tables.known import Ahead, Known
@@ -58,7 +57,7 @@ def baseline_forecast(
 
 def _arima(series: Float[np.ndarray, " rows"], horizon: int) -> Ahead:
     """Differenced once if a KPSS test rejects a steady level, with the orders of the best AIC."""
-    with _extra():
+    with extra("baselines"):
         from statsmodels.tsa.arima.model import ARIMA
         from statsmodels.tsa.stattools import kpss
 
@@ -73,19 +72,9 @@ def _arima(series: Float[np.ndarray, " rows"], horizon: int) -> Ahead:
 
 def _support_vectors(known: Known, column: int, horizon: int, method: str) -> Ahead:
     """From each whole row to the target one horizon later, as in the STI equation."""
-    with _extra():
+    with extra("baselines"):
         from sklearn.svm import SVR
 
     model = SVR(kernel="linear" if method == "svr" else "rbf")
     model.fit(known.values[:-horizon], known.values[horizon:, column])
     return model.predict(known.values[-horizon:])
-
-
-@contextmanager
-def _extra() -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise InputError(
-            f'{error.name} is not installed. In a clone, run: pip install -e ".[baselines]"'
-        ) from error

@@ -87,7 +87,10 @@ class Stepper:
         config: TrainingConfig,
         seed: int,
         devices: Devices,
+        fetch: Callable[[Int[np.ndarray, " examples"]], PyTree] | None = None,
     ) -> None:
+        """Where the data does not fit on a device, `fetch` gives what some examples need of it."""
+        self._fetch = fetch
         self.devices, self.config, self.seed = devices, config, seed
         self.objective, self._initial = objective, jax.device_get(weights)
         self._micro_batch = config.micro_batch or (
@@ -130,7 +133,7 @@ class Stepper:
     ) -> tuple[TrainState, dict[str, Float[Array, "devices steps"]]]:
         """One step for each batch, but none past `total`. Uses `state` up and does not wait."""
         totals = np.full(len(self.devices), total, np.int32)
-        return self._advance(self.data, state, self.devices.shard(batches), totals)
+        return self._advance(self._data_for(batches), state, self.devices.shard(batches), totals)
 
     def validate(
         self, state: TrainState, examples: Int[np.ndarray, " examples"]
@@ -139,10 +142,18 @@ class Stepper:
         each = self._micro_batch or -(-2 * self.config.batch // len(self.devices))
         batch = min(len(examples), each * len(self.devices))
         padded = np.pad(examples, (0, -len(examples) % batch), constant_values=PADDING)
-        total = self._errors(
-            self.data, state.average, self.devices.shard(padded.reshape(-1, batch))
-        )
-        return self.devices.first(total) / len(examples)
+        totals = [
+            self.devices.first(
+                self._errors(self._data_for(batches), state.average, self.devices.shard(batches))
+            )
+            for batches in padded.reshape((-1, 1, batch) if self._fetch else (1, -1, batch))
+        ]
+        return np.sum(totals, 0) / len(examples)
+
+    def _data_for(self, batches: np.ndarray) -> PyTree:
+        if self._fetch is None:
+            return self.data
+        return self.devices.share(self._fetch(batches.clip(0).ravel()))
 
     def gradients(
         self, data: PyTree, weights: Flat, examples: Array, step: Array, progress: Array

@@ -110,7 +110,7 @@ def test_coarsening_to_the_papers_grid_conserves_the_area_mean(waves):
         (lambda d: d.assign(snow=d["t2m"] * np.nan), "snow .* is missing everywhere"),
         (lambda d: d.assign_coords(time=[0, 1, 2, 3.5, 4.5, 5.5]), "uneven.* 2 is followed by 3.5"),
         (lambda d: d.assign_coords(time=list("abcdef")), "only dates or only numbers"),
-        (lambda d: d["t2m"].values, "Cannot read a ndarray"),
+        (lambda d: d.to_dataframe(), "Cannot read a DataFrame"),
         (lambda d: [d, d.isel(lon=slice(6))], "has the grid 7 x 6"),
         (lambda d: [d, d.convert_calendar("noleap")], "calendar"),
         (lambda d: [d.expand_dims(number=n) for n in ([0, 1], [1, 0])], "members"),
