@@ -1,6 +1,7 @@
 """Run folders of each released format open and forecast as they did when they were saved.
 
-`saved_runs/format_1` is `stacjax.fit(waves(), out=..., **settings)` with this suite's fixtures.
+`saved_runs/format_1` is `stacjax.fit(waves(), out=..., **settings)` with this suite's fixtures,
+less its report and its older checkpoint.
 """
 
 from pathlib import Path

@@ -13,7 +13,10 @@ from stacjax.errors import InputError
 class Catalogue:
     """Every numeric variable on a grid, with one piece for each file that has it."""
 
-    def __init__(self, sources: list[Source], config: DataConfig) -> None:
+    def __init__(
+        self, sources: list[Source], config: DataConfig, named: Sequence[str] | None
+    ) -> None:
+        """Only the `named` variables, if any are, must have the region and levels asked for."""
         first, more = sources[0].name, len({source.name for source in sources}) - 1
         self.name = f"{first} (with {more} more)" if more else first
         self.changing: dict[str, list[Piece]] = {}
@@ -32,7 +35,8 @@ class Catalogue:
                 if name in edges or str(name).endswith(("_bnds", "_bounds")):
                     continue
                 own_time = time if time in array.dims else None
-                array = selected(array, own_time, config, source.name)
+                if named is None or name in (*named, *config.inputs, *config.static):
+                    array = selected(array, own_time, config, source.name)
                 if grid := grid_of(array, own_time):
                     piece = Piece(source.name, array, own_time, grid, config.coarsen_to)
                     if own_time:

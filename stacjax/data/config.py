@@ -30,7 +30,8 @@ class DataConfig:
     coarsen_to: tuple[int, int] | None = None
     """Average a finer grid to at most this many rows and columns, conserving area means."""
     cell_means: bool = True
-    """Remove each cell's own mean and cycles. Off removes one mean for each variable."""
+    """Remove each cell's own mean and cycles. Off removes one mean for each variable, as also
+    happens where the training frames show that the cells' means do not last."""
     cycles: bool = True
     """Remove the daily and annual cycles that the training frames cover."""
     wrap: bool = True

@@ -19,6 +19,7 @@ Block = Float[np.ndarray, "trajectories time rows cols channels"]
 
 # Attributes that describe the input's values or storage, and would be false of a forecast.
 _STALE = re.compile(r"actual_range|valid_(range|min|max)|bounds|GRIB_.*|(least_sig|precision).*")
+_UNWRITTEN = 9.9e36  # NetCDF's default fill, which a file need not declare, lies just above.
 _VERTICAL = re.compile("lev|depth|height|isobaric|pressure|altitude")
 _SPELLINGS = {
     "K": r"(deg(rees?)?)?(k|kelvins?)",
@@ -154,7 +155,7 @@ class Alignment:
         values = block.values.astype(self.piece.dtype)
         values = values if self.piece.trajectory else values[None]
         values = values if self.piece.time else values[:, None]
-        values[np.isinf(values)] = np.nan
+        values[np.abs(values) > _UNWRITTEN] = np.nan
         return rearrange(values, "n t r c ... -> n t r c (...)")
 
     @cached_property

@@ -39,7 +39,9 @@ def read_record(
     """
     config = config or DataConfig()
     with open_sources(data, config.axes) as sources:
-        catalogue = Catalogue(sources, config)
+        catalogue = Catalogue(
+            sources, config, [v.name for v in like.variables] if like else variables
+        )
         if like:
             expected = like.variables
             catalogue.choose([variable.name for variable in expected], ())

@@ -43,6 +43,9 @@ class Scaler(NamedTuple):
 
     def describe(self) -> str:
         counts = np.bincount(_CYCLES[self.harmonics], minlength=2)
+        low, high = (extreme(self.coefficients[0], (0, 1)) for extreme in (np.nanmin, np.nanmax))
+        if (low == high).all() and self.coefficients[..., 0].size > 1 and not counts.any():
+            return "one mean for all the cells"
         return f"mean, {counts[0]} daily and {counts[1]} annual harmonics"
 
 
@@ -68,6 +71,18 @@ def fit_scaler(
     # A constant channel has only rounding left, which must not be blown up to unit size.
     rounding = 1e-12 * np.nanmax(np.abs(coefficients[0]), (0, 1))
     return Scaler(harmonics, coefficients, np.where(scale > rounding, scale, 1.0))
+
+
+def means_persist(frames: Store, training: Int[np.ndarray, " training"]) -> bool:
+    """Whether, in any channel, the first half's map of means foretells the second's at all.
+
+    In a few hours of radar it does not: that map is only where the rain happened to be.
+    """
+    halves = np.array_split(training, 2)
+    maps = [_regress(frames, half, np.ones((len(half), 1)))[0] for half in halves]
+    both = np.ma.masked_invalid(np.reshape(maps, (2, -1, frames.shape[-1])))
+    first, second = both - both.mean(1, keepdims=True)
+    return bool((4 * (first * second).sum(0) > (first**2 + second**2).sum(0)).filled(True).any())
 
 
 def _resolved(phases: np.ndarray) -> np.ndarray:

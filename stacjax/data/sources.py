@@ -2,10 +2,9 @@
 
 import glob
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
@@ -13,22 +12,24 @@ from zipfile import BadZipFile
 import numpy as np
 import xarray as xr
 
-from stacjax.data.formats.arrays import clips_of, open_hdf5, open_npy, open_npz
+from stacjax.data.formats.arrays import clips_of, is_netcdf4, open_hdf5, open_npy, open_npz
 from stacjax.data.formats.clips import Clip, as_dataset, in_sequence
 from stacjax.data.formats.labelled import is_zarr, open_grib, open_store
+from stacjax.data.formats.numbering import frame_times, natural
 from stacjax.data.formats.pictures import open_image, open_video
 from stacjax.errors import InputError
 from stacjax.terminal import console
 
 Item = xr.Dataset | xr.DataArray | np.ndarray | str | os.PathLike[str]
 Data = Item | Sequence[Item]
+Reader = Callable[[Path, str | None, ExitStack], list[Clip]]
 
 FORECAST_MARK = "forecast by stacjax"
 """The `history` attribute of every forecast."""
 
 _KINDS = "NetCDF, Zarr, GRIB, HDF5, NumPy, video or image"
 _NETCDF, _GRIB = {".nc", ".nc4", ".cdf", ".netcdf"}, {".grib", ".grb", ".grib2", ".grb2", ".grib1"}
-_UNLABELLED: dict[str, Callable[[Path, str | None, ExitStack], list[Clip]]] = {
+_UNLABELLED: dict[str, Reader] = {
     ".npy": open_npy,
     ".npz": open_npz,
     **dict.fromkeys([".h5", ".hdf5", ".he5"], open_hdf5),
@@ -98,7 +99,7 @@ def _labelled(path: str) -> list[xr.Dataset]:
     file = Path(path)
     if "://" in path or file.is_dir():
         return [open_store(path)]
-    if file.suffix.lower() in _UNLABELLED:
+    if _reader(path):
         return []
     with file.open("rb") as stream:
         start = stream.read(4)
@@ -111,10 +112,15 @@ def _labelled(path: str) -> list[xr.Dataset]:
     return [open_store(path)]
 
 
-def _unlabelled(path: str, axes: str | None, stack: ExitStack) -> list[Clip]:
+def _reader(path: str) -> Reader | None:
+    """The reader of a file that has no labels of its own."""
     reader = None if "://" in path else _UNLABELLED.get(Path(path).suffix.lower())
+    return None if reader is open_hdf5 and is_netcdf4(path) else reader
+
+
+def _unlabelled(path: str, axes: str | None, stack: ExitStack) -> list[Clip]:
     try:
-        return reader(Path(path), axes, stack) if reader else []
+        return reader(Path(path), axes, stack) if (reader := _reader(path)) else []
     except (OSError, ValueError, EOFError, BadZipFile) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
 
@@ -124,40 +130,30 @@ def _joined(clips: list[tuple[Path, Clip]]) -> Iterator[Source]:
     for variable in dict.fromkeys(clip.variable for _, clip in clips):
         own = [(path, clip) for path, clip in clips if clip.variable == variable]
         whole = [clip for _, clip in own if not clip.still]
-        stills = sorted((each for each in own if each[1].still), key=lambda e: _natural(e[0]))
+        stills = sorted((each for each in own if each[1].still), key=lambda e: natural(e[0]))
         for _, group in groupby(stills, lambda each: each[0].parent):
             paths, frames = zip(*group, strict=True)
-            _require_one_series(paths)
-            whole.append(in_sequence(frames))
+            whole.append(in_sequence(frames, frame_times(paths)))
+        if len(whole) > 1 and _follow_in_time(whole):
+            yield from (Source(clip.source, as_dataset([clip])) for clip in whole)
+            continue
         more = len({path for path, _ in own}) - 1
+        if more and len(whole) > 1:
+            console.print(f"Reading {variable} as {len(whole)} separate trajectories.")
         yield Source(own[0][1].source + f" (with {more} more)" * bool(more), as_dataset(whole))
 
 
-def _require_one_series(paths: Sequence[Path]) -> None:
-    """A stray picture, or a frame that is missing, would silently shift time."""
-    for before, after in pairwise(paths):
-        if re.split(r"\d+", before.stem.lower()) != re.split(r"\d+", after.stem.lower()):
-            raise InputError(
-                f"{before.name} and {after.name} are not numbered frames of one series. Name the "
-                "frames with a glob, or give each series a folder."
-            )
-    numbers = [re.findall(r"\d+", path.stem) for path in paths]
-    varying = [part for part in zip(*numbers, strict=True) if len(set(part)) > 1]
-    if len(varying) == 1 and len(varying[0][0]) < 8:  # Longer numbers are dates.
-        steps = np.diff([int(number) for number in varying[0]])
-        if (uneven := steps != np.median(steps)).any():
-            at = int(uneven.argmax())
-            raise InputError(
-                f"The frames are not evenly numbered: {paths[at].name} is followed by "
-                f"{paths[at + 1].name}. Restore what is missing, or give each run a folder."
-            )
+def _follow_in_time(clips: list[Clip]) -> bool:
+    """Whether these are dated pieces of one series."""
+    times = [clip.coords.get("time", np.zeros(1)) for clip in clips]
+    return all(t.dtype.kind == "M" for t in times) and len({t[0] for t in times}) == len(times)
 
 
 def _expand(pattern: str) -> list[str]:
     if "://" in pattern:
         return [pattern]
     path = Path(pattern).expanduser()
-    matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))), key=_natural)  # noqa: PTH207
+    matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))), key=natural)  # noqa: PTH207
     if not matches:
         raise InputError(f"No such file or folder: {pattern}")
     files = [file for match in matches for file in _within(match, depth=1)]
@@ -171,16 +167,12 @@ def _within(path: Path, depth: int) -> list[Path]:
     subfolders'."""
     if not path.is_dir() or is_zarr(path):
         return [path]
-    inside = sorted(path.glob("[!.]*"), key=_natural)
+    inside = sorted(path.glob("[!.]*"), key=natural)
     kinds = [_NETCDF | _GRIB | {".zarr"}]
     kinds += [{s for s, _ in same} for _, same in groupby(_UNLABELLED.items(), lambda e: e[1])]
-    for suffixes in kinds:
-        if files := [file for file in inside if file.suffix.lower() in suffixes]:
-            return files
     folders = [folder for folder in inside if folder.is_dir() and depth]
+    for suffixes in kinds:
+        files = [file for file in inside if file.suffix.lower() in suffixes]
+        if len(files) > (bool(folders) and ".png" in suffixes):
+            return files
     return [file for folder in folders for file in _within(folder, depth - 1)]
-
-
-def _natural(path: Path) -> list:
-    """Puts 2.png before 10.png."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))]

@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float
 
 from stacjax.data.config import DataConfig
 from stacjax.data.record import Record
-from stacjax.data.scaling import Scaler, fit_scaler
+from stacjax.data.scaling import Scaler, fit_scaler, means_persist
 from stacjax.errors import InputError
 
 PerChannel = Float[np.ndarray, " channels"]
@@ -33,8 +33,9 @@ class Statistics(NamedTuple):
         # Mid-month stamps fall at noon or at midnight, which is no sample of the daily cycle.
         phases = record.phases * [record.schema.step.unit != "months", 1]
         normal = scaler = fit_scaler(frames, phases, chosen)
-        if not (config.cell_means and config.cycles):
-            scaler = fit_scaler(frames, phases, chosen, config.cell_means, config.cycles)
+        cell_means = config.cell_means and (normal.harmonics.any() or means_persist(frames, chosen))
+        if not (cell_means and config.cycles):
+            scaler = fit_scaler(frames, phases, chosen, bool(cell_means), config.cycles)
         low, high = _range(record.extremes[:, chosen])
         mean = scaler.coefficients[0]
         static = _standardised(np.concatenate([mean, np.isnan(mean), record.static], -1))

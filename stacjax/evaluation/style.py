@@ -1,10 +1,12 @@
 """What all the plots share."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from PIL import Image
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"
 METADATA = {"Software": "stacjax"}
@@ -16,9 +18,12 @@ styled = rc_context(
 
 
 @styled
-def save_png(figure: Figure, target: Path | BinaryIO) -> None:
-    figure.savefig(target, format="png", dpi=130, metadata=METADATA)
+def save_png(figure: Figure, target: Path | BinaryIO, title: str | None = None) -> None:
+    figure.savefig(target, format="png", dpi=130, metadata=METADATA | {"Title": title})
 
 
-def is_our_png(path: Path) -> bool:
-    return path.is_file() and b"tEXtSoftware\0stacjax" in path.read_bytes()[:1024]
+def png_title(path: Path) -> str | None:
+    """The title that `save_png` gave this file, if it wrote it."""
+    with suppress(OSError), Image.open(path) as image:
+        return image.info.get("Title") if METADATA.items() <= image.info.items() else None
+    return None

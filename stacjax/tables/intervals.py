@@ -10,7 +10,7 @@ from stacjax.tables.known import Ahead, Known
 Errors = Float[np.ndarray, "backtests leads columns"]
 """NaN where a lead lies past the table's end, or on a gap."""
 
-_MOST_CALM = 10
+_MOST_CALM, _MOST_DISCORD = 10, 100
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Intervals:
         growth = _growth(sizes)[:, None]
         discord = np.nan_to_num(discord / unit / growth)
         usual = discord[:-1][~np.ma.getmaskarray(sizes)].mean() + 1e-12
-        expected = growth * (0.5 + discord / usual) ** 0.75
+        expected = growth * (0.5 + np.minimum(discord / usual, _MOST_DISCORD)) ** 0.75
         sizes = sizes / expected[:-1]
         # A column's own few errors are half believed.
         own = sizes.mean((0, 1)).filled(sizes.mean())

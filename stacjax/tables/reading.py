@@ -13,6 +13,7 @@ from stacjax.tables.config import Layout
 from stacjax.tables.limits import MOST_BYTES, require_columns
 from stacjax.tables.numbers import is_missing, is_number
 from stacjax.tables.text import Sheet, read_cells
+from stacjax.tables.times import looks_dated
 
 Source: TypeAlias = pd.DataFrame | pd.Series | np.ndarray | str | os.PathLike[str]
 
@@ -38,7 +39,8 @@ def _in_memory(source: object) -> Sheet:
         raise InputError(f"Give a DataFrame, an array, or the path of a {_KINDS} file.")
     if source.ndim not in (1, 2):
         raise InputError(f"It has shape {source.shape}, but a table has two axes.")
-    return Sheet(pd.DataFrame(source))
+    frame = pd.DataFrame(source)
+    return Sheet(frame.reset_index(allow_duplicates=True) if frame.index.nlevels > 1 else frame)
 
 
 def _read_file(path: Path, layout: Layout, notes: list[str]) -> Sheet:
@@ -54,7 +56,7 @@ def _read_file(path: Path, layout: Layout, notes: list[str]) -> Sheet:
             case ".npy":
                 return _in_memory(np.load(path, allow_pickle=False))
             case ".parquet" | ".pq":
-                return Sheet(pd.read_parquet(path))
+                return _in_memory(pd.read_parquet(path))
         return read_cells(path.read_text("utf-8-sig"), layout, notes)
     except UnicodeDecodeError as error:
         raise InputError(f"It is not UTF-8 text. Save it as CSV UTF-8, or as {_KINDS}.") from error
@@ -70,9 +72,14 @@ def _transposed(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         if frame.columns[n] == ""
         or sum(not (is_number(cell) or is_missing(cell)) for cell in cells) > len(cells) / 2
     ]
+    # Among headers that are times, such as years, an id or a total is no time.
+    timed = [is_number(name) or looks_dated(name) for name in map(str, frame.columns)]
+    others = [n for n, time in enumerate(timed) if not time and 2 * sum(timed) > len(timed)]
+    labels += [n for n in others if n not in labels]
     values = frame.iloc[:, np.delete(np.arange(frame.shape[1]), labels)].T
     if labels:
         values.columns = frame.iloc[:, labels[0]].to_list()
+    values.index.name = values.index.name or "time"
     if labels[1:]:
-        notes.append(f"Left out text: {', '.join(str(frame.columns[n]) for n in labels[1:])}.")
+        notes.append(f"Left out: {', '.join(str(frame.columns[n]) for n in labels[1:])}.")
     return values

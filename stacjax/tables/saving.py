@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from stacjax.errors import InputError
-from stacjax.evaluation.style import is_our_png, save_png
+from stacjax.evaluation.style import png_title, save_png
 from stacjax.files import as_text, replacing
 from stacjax.tables.forecasting import TableForecast
 from stacjax.tables.plot import forecast_figure
@@ -13,14 +13,15 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": None}
 
 
 def require_free(out: Path, source: Path) -> None:
-    """An earlier forecast is known by the plot beside it."""
+    """An earlier forecast is known by the plot beside it, which holds its name."""
     if out.suffix.lower() not in _SEPARATORS or out.is_dir():
         raise InputError(f"A forecast is a .csv, .tsv or .parquet file, not {out}. Change --out.")
     if out.exists() and source.exists() and out.samefile(source):
         raise InputError(f"{out} is the table itself. Choose another --out.")
     plot = out.with_suffix(".png")
-    for path in (plot, out):
-        if path.exists() and path.stat().st_size and not is_our_png(plot):
+    title = png_title(plot)
+    for path, ours in ((plot, title), (out, title == out.name)):
+        if path.exists() and path.stat().st_size and not ours:
             raise InputError(f"{path} exists and is not a stacjax forecast. Choose another --out.")
 
 
@@ -28,7 +29,7 @@ def save_forecast(forecast: TableForecast, out: Path) -> None:
     """Write the table to `out`, and the plot beside it."""
     plot, frame = out.with_suffix(".png"), forecast.frame
     with replacing(plot) as temporary:
-        save_png(forecast_figure(forecast), temporary)
+        save_png(forecast_figure(forecast), temporary, out.name)
     frame = frame.rename(columns=str).rename_axis(str(frame.index.name or "time"))
     with replacing(out) as temporary:
         if separator := _SEPARATORS[out.suffix.lower()]:

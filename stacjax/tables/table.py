@@ -83,7 +83,9 @@ def _read(source: Source, layout: Layout, title: str) -> Table:
     decimal = layout.decimal or decimal_mark(cells, sheet.semicolons)
 
     times, used = find_times(frame, layout, decimal)
-    used += row_counters(frame.drop(columns=used), decimal) if times is not None else []
+    if times is not None and (counters := row_counters(frame.drop(columns=used), decimal)):
+        notes.append(f"Left out as counters of the rows: {listed(counters)}.")
+        used += counters
     numbers = _numbers(frame.drop(columns=used), decimal, sheet.place, notes)
     if times is None:
         numbers.index = pd.RangeIndex(len(frame))

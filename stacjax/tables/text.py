@@ -14,14 +14,14 @@ from stacjax.errors import InputError
 from stacjax.tables.config import Layout
 from stacjax.tables.limits import require_columns
 from stacjax.tables.numbers import is_missing, is_number
-from stacjax.tables.times import looks_dated
+from stacjax.tables.times import looks_dated, names_times
 
 Line = tuple[int, list[str]]
 """A line's number and its cells."""
 
 _SEPARATORS = "\t;|, "
 _SAMPLED_LINES, _SAMPLED_CELLS = 20, 60
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\b", re.IGNORECASE)
 
 
 class Sheet(NamedTuple):
@@ -50,31 +50,67 @@ def read_cells(text: str, layout: Layout, notes: list[str]) -> Sheet:
     counts = Counter(n for cells in rows for n, cell in enumerate(cells) if is_number(cell))
     numeric = sorted(n for n, count in counts.items() if count > len(rows) / 2) or sorted(counts)
 
+    named = width - all(cells[-1] == "" for cells in rows)  # Each row may end in a separator.
+
     lines = _split(io.StringIO(text), separator)
-    holds_data = [_holds_data(cells, numeric[:_SAMPLED_CELLS]) for _, cells in lines]
-    # A row of dashes under the header gives the units, and is no gap.
-    starts = (n for n, (_, cells) in enumerate(lines) if holds_data[n] and _has_value(cells))
-    if (first := next(starts, None)) is None:
-        raise InputError("It has no rows of numbers, between commas, semicolons, tabs or spaces.")
-    last = len(lines)
-    while not (holds_data[last - 1] or _is_spoilt(lines[last - 1][1], width)):
+    first, last = _extent(lines, named, numeric[:_SAMPLED_CELLS])
+    while not layout.transpose and last > first + 1 and _TOTAL.match(lines[last - 1][1][0]):
         last -= 1
-    last -= bool(_TOTAL.fullmatch(lines[last - 1][1][0])) and not layout.transpose
     above, body, below = lines[:first], lines[first:last], lines[last:]
-    header = next((line for line in above if _names_all(line[1], width, numeric)), None)
+    header = min(
+        (line for line in above if _names_all(line[1], named, numeric)),
+        key=lambda line: (not _heads_times(line[1], named), len(line[1]) < named),
+        default=None,
+    )
     if not header and layout.header is not False and (layout.header or _is_header(body, numeric)):
         header = body.pop(0)
         notes.append(f"Took line {header[0]} as the columns' names; --header False keeps it.")
     if not header and above and separator == ",":
         _refuse_split_decimals(above[-1], body, width)
-    names = _names(header[1], width) if header else list(range(width))
+    names = _names(header[1], named) if header else list(range(width))
     body = [line for line in body if not header or line[1] != header[1]]
+    if not body:
+        raise InputError("It has a header, but no rows.")
     if skipped := [line for line in above + below if line is not header]:
         notes.append(
             f"Left out {len(skipped)} line(s) around the table, from line {skipped[0][0]}."
         )
+    if blank := body[-1][0] - body[0][0] + 1 - len(body):
+        notes.append(f"Skipped {blank} line(s) between the rows. To mark a gap, write NaN.")
     frame = pd.DataFrame([_cells(line, len(names)) for line in body], columns=names, dtype=object)
     return Sheet(frame, [number for number, _ in body], separator == ";")
+
+
+def _extent(lines: list[Line], width: int, numeric: list[int]) -> tuple[int, int]:
+    """Where the rows start and end. A dated row with words in it is among them, to be refused."""
+    rows = [cells for _, cells in lines]
+    # Above a header that names the times, even numbers are only a preamble.
+    top = next((n for n, cells in enumerate(rows[:100]) if _heads_times(cells, width)), 0)
+    # A row of dashes under the header gives the units, and is no gap.
+    starts = (
+        n
+        for n, cells in enumerate(rows[top:], top)
+        if (_holds_data(cells, numeric) and _has_value(cells)) or _is_dated_row(cells, width)
+    )
+    if not numeric or (first := next(starts, None)) is None:
+        raise InputError("It has no rows of numbers, between commas, semicolons, tabs or spaces.")
+    last = len(rows)
+    while not (_holds_data(rows[last - 1], numeric) or _is_spoilt(rows[last - 1], width)):
+        last -= 1
+    return first, last
+
+
+def _heads_times(cells: list[str], width: int) -> bool:
+    return (
+        len(cells) >= width > 1
+        and all(cells[:2])
+        and names_times(cells[0])
+        and not looks_dated(cells[1])
+    )
+
+
+def _is_dated_row(cells: list[str], width: int) -> bool:
+    return len(cells) >= width > 1 and looks_dated(cells[0]) and not looks_dated(cells[1])
 
 
 def _split(lines: Iterable[str], separator: str) -> list[Line]:
@@ -91,7 +127,10 @@ def _fit(sample: list[str], separator: str) -> tuple[float, int]:
     rows = [cells for _, cells in _split((line[:4000] for line in sample), separator)]
     cells = [cell for row in rows for cell in row[:_SAMPLED_CELLS] if not is_missing(cell)]
     readable = sum(is_number(cell) or looks_dated(cell) for cell in cells)
-    return any(map(is_number, cells)) * readable / max(len(cells), 1), sum(map(len, rows))
+    # Tabs, semicolons and bars are seldom there by chance.
+    sure = separator in "\t;|" and min(map(len, rows), default=0) > 1
+    share = sure + readable / max(len(cells), 1)
+    return any(map(is_number, cells)) * share, sum(map(len, rows))
 
 
 def _holds_data(cells: list[str], numeric: list[int]) -> bool:
@@ -115,7 +154,8 @@ def _is_spoilt(cells: list[str], width: int) -> bool:
 def _names_all(cells: list[str], width: int, numeric: list[int]) -> bool:
     """Whether a line is a header and no title. The first column may lack a name."""
     cells = _names(cells, width)
-    return len(cells) >= width and all(cells[n] for n in numeric if 0 < n < len(cells))
+    fits = len(cells) >= width and not any(cells[width + 1 :])
+    return fits and all(cells[n] for n in numeric if 0 < n < len(cells))
 
 
 def _names(cells: list[str], width: int) -> list[str]:
@@ -131,9 +171,9 @@ def _is_header(body: list[Line], numeric: list[int]) -> bool:
         [cells[n] for n in numeric if n < len(cells) and cells[n]] for _, cells in body[:10]
     )
     labels = [cell for cell in first if cell.isdecimal()]
-    if len(labels) < max(1, len(first) - 1) or len(set(labels)) < len(labels):
+    if len(labels) < max(1, len(first) - 2) or len(set(labels)) < len(labels):
         return False
-    counting = set(np.diff([int(label) for label in labels]).tolist()) <= {1}
+    counting = set(np.diff([int(label) for label in labels]).tolist()) in ({1}, {-1}, set())
     whole = [bool(re.fullmatch(r"-?\d+", cell)) for cells in rest for cell in cells]
     alone = 2 * sum(whole) < len(whole)
     if len(labels) > 2:

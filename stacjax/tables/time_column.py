@@ -9,13 +9,9 @@ import pandas as pd
 from stacjax.errors import InputError
 from stacjax.tables.config import Layout
 from stacjax.tables.numbers import is_missing, number
-from stacjax.tables.times import Clock, looks_dated, looks_like_a_clock, parse_dates
+from stacjax.tables.times import Clock, looks_dated, looks_like_a_clock, names_times, parse_dates
 
-_TIME_NAME = re.compile(
-    r"(|unnamed: 0|index|row|t|step|period|(date|time|year|month|week|day|hour|minute|second)s?"
-    r"|(date|time)[ _]?(stamp|step|time))( ?[(\[_].*)?"
-)
-_DATE_PARTS = "year", "month", "day", "hour", "minute"
+_DATE_PARTS = "year", "quarter", "month", "day", "hour", "minute"
 
 
 def find_times(frame: pd.DataFrame, layout: Layout, decimal: str) -> tuple[pd.Index | None, list]:
@@ -41,20 +37,24 @@ def find_times(frame: pd.DataFrame, layout: Layout, decimal: str) -> tuple[pd.In
         if hours and name in dated:
             column = (column.astype(str) + " " + pd.Index(frame[hours[0]]).astype(str)).rename(name)
         if (times := _dates(column, layout)) is not None:
+            whole = [n for n in named if str(n).strip().lower() == "hour" and not hours]
+            counted = _counts(pd.Index(frame[whole[0]]), decimal) if whole else None
+            if counted is not None and not times.is_unique:
+                return (times + pd.to_timedelta(counted, "h")).rename(name), [name, whole[0]]
             return times, [name, *hours]
     parts = {str(name).strip().lower(): name for name in named}
-    if {"year", "month"} <= set(parts):
+    if "year" in parts and {"month", "quarter"} & set(parts):
         used = {part: parts[part] for part in _DATE_PARTS if part in parts}
-        fields = pd.DataFrame({"day": 1} | {part: frame[name] for part, name in used.items()})
-        if not (dates := pd.DatetimeIndex(pd.to_datetime(fields, errors="coerce"))).hasnans:
+        dates = _assembled(frame[list(used.values())].set_axis(list(used), axis=1))
+        if not dates.hasnans:
             return dates.rename("date"), list(used.values())
     if counters := row_counters(frame, decimal):
         name = min(counters, key=lambda name: name in ("", "Unnamed: 0"))
         return _counts(pd.Index(frame[name]), decimal), [name]
     times = _counts(frame.index, decimal)
     counted = frame.index.equals(pd.RangeIndex(len(frame))) and not frame.index.name
-    rising = times is not None and times.is_monotonic_increasing
-    return times if rising and not counted and _counts_rows(times) else None, []
+    meant = times is not None and (times.is_monotonic_increasing or frame.index.name)
+    return times if meant and not counted and _counts_rows(times) else None, []
 
 
 def row_counters(frame: pd.DataFrame, decimal: str) -> list:
@@ -75,8 +75,19 @@ def matching(wanted: list, names: pd.Index) -> list:
     return found
 
 
+def _assembled(parts: pd.DataFrame) -> pd.DatetimeIndex:
+    """Dates from columns named as in `_DATE_PARTS`. Months may be named."""
+    words = parts.get("month", parts.get("quarter")).astype(str).str.strip().str.lower()
+    month = pd.to_numeric(words.str.lstrip("q"), errors="coerce")
+    if "month" in parts:
+        month = month.fillna(pd.to_datetime(words.str[:3], format="%b", errors="coerce").dt.month)
+    fields = {"day": 1, **parts.drop(columns="quarter", errors="ignore")}
+    fields["month"] = month if "month" in parts else 3 * month - 2
+    return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(fields), errors="coerce"))
+
+
 def _time_named(frame: pd.DataFrame) -> list:
-    return [name for name in frame if _TIME_NAME.fullmatch(str(name).strip().lower())]
+    return [name for name in frame if names_times(str(name))]
 
 
 def _is_date(cell: str) -> bool:
@@ -93,8 +104,6 @@ def _dates(column: pd.Index, layout: Layout) -> pd.Index | None:
         return column.to_timestamp()
     if column.dtype.kind in "Mm":
         return column
-    if isinstance(column, pd.MultiIndex):
-        return None
     cells = column.astype(str).fillna("").str.strip()
     if _mostly(looks_dated, cells) or (layout.date_format and column.name is not None):
         return parse_dates(cells, layout.date_format)
@@ -122,8 +131,9 @@ def _counts(column: pd.Index, decimal: str) -> pd.Index | None:
 
 def _counts_rows(times: pd.Index | None) -> bool:
     """Whether numbers run one way in even steps, so that they are no measurement."""
-    if times is None or len(times := times.unique()) < 2:
+    if times is None or times.nunique() < max(2, 0.9 * len(times)):
         return False
+    times = times.unique()
     try:
         runs = times.is_monotonic_increasing or times.is_monotonic_decreasing
         return runs and Clock.of(times.sort_values()).ticks[-1] < 2 * len(times)

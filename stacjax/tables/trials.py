@@ -32,8 +32,9 @@ class Trial:
         return self.forecasts[NAMES.index(name)]
 
     def truth(self, rows: Rows) -> Ahead:
-        """As much of what followed as `rows` holds."""
-        return rows[self.origin : self.origin + len(self.leaders)]
+        """As much of what followed as `rows` holds; NaN in a column that had not yet begun."""
+        begun = np.isfinite(rows[: self.origin]).sum(0) > 1
+        return np.where(begun, rows[self.origin : self.origin + len(self.leaders)], np.nan)
 
 
 def backtest_origins(known: Known, horizon: int) -> list[int]:

@@ -78,6 +78,43 @@ def test_folders_of_numbered_images(tmp_path):
         values(tmp_path / "2")
 
 
+def test_dates_and_decimals_in_the_names_of_frames(tmp_path):
+    days, times = ["20191230", "20191231", "20200101", "20200103"], ["0.0", "0.25", "0.5", "0.75"]
+    for names, ticks in ((days, [0, 1, 2, 4]), (times, [0, 1, 2, 3])):
+        (folder := tmp_path / names[0]).mkdir()
+        for name, frame in zip(names, CLIPS[0], strict=False):
+            Image.fromarray(frame).save(folder / f"r_{name}.png")
+        record = read_record(folder)
+        np.testing.assert_array_equal(record.values[0], CLIPS[0, :4])
+        assert record.ticks.tolist() == ticks
+    for camera, frame in np.ndindex(2, 3):
+        Image.fromarray(CLIPS[0, 0]).save(tmp_path / f"cam{camera}_{frame}.png")
+    with pytest.raises(InputError, match="not numbered frames of one series"):
+        values(tmp_path)
+
+
+def test_every_mark_of_a_missing_value(tmp_path):
+    marked = np.where(GREY[0, ..., 0] < 30, -999, GREY[0, ..., 0].astype("f"))
+    with h5py.File(tmp_path / "steps.h5", "w") as file:
+        for step, frame in enumerate(marked):
+            file[f"step_{step}/u"] = frame
+            file[f"step_{step}/u"].attrs["_FillValue"] = -999
+    array = xr.DataArray(marked, dims=("time", "y", "x"), name="u")
+    array.where(marked > 0).to_netcdf(tmp_path / "nc.h5", encoding={"u": {"_FillValue": -999}})
+    array.where(marked > 0, 9.969209968386869e36).to_netcdf(tmp_path / "undeclared.nc")
+    first, *rest = map(Image.fromarray, marked)
+    first.save(tmp_path / "a.tif", save_all=True, append_images=rest, tiffinfo={42113: "-999"})
+    for source in (np.ma.masked_equal(marked, -999), *tmp_path.iterdir()):
+        np.testing.assert_array_equal(values(source)[0, ..., 0], array.where(marked > 0))
+
+
+def test_dated_archives_follow_one_another(tmp_path):
+    days = np.arange(24).astype("datetime64[D]").reshape(2, 12)
+    for number in range(2):
+        np.savez(tmp_path / f"{number}.npz", u=CLIPS[number], time=days[number])
+    np.testing.assert_array_equal(values(tmp_path)[0], np.concatenate(CLIPS[:2]))
+
+
 def test_a_deep_tiff_keeps_its_values(tmp_path):
     deep = GREY[0].astype(np.uint16) * 200
     first, *rest = (Image.fromarray(frame[..., 0]) for frame in deep)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stacjax.data.scaling import fit_scaler
+from stacjax.data.scaling import fit_scaler, means_persist
 from stacjax.data.timeaxis import Times
 
 RNG = np.random.default_rng(0)
@@ -59,3 +59,9 @@ def test_large_offsets_and_constants_scale_cleanly(cell_means):
     assert scaler.scale == pytest.approx([1, 1], abs=0.02)
     assert anomalies.std((0, 1, 2)) == pytest.approx([1, 0], abs=1e-3)
     np.testing.assert_allclose(scaler.to_values(anomalies, phases), frames, rtol=1e-7)
+
+
+def test_a_passing_storm_leaves_no_lasting_means_but_a_coast_does():
+    storm = np.exp(-((np.arange(40) - np.arange(40)[:, None]) ** 2) / 9).reshape(40, 1, 40, 1)
+    assert not means_persist(storm, np.arange(40))
+    assert means_persist(storm + (np.arange(40) > 20)[:, None], np.arange(40))

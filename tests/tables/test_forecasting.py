@@ -53,6 +53,12 @@ def test_a_backtest_knows_nothing_of_the_rows_after_its_origin(frame, fit):
     np.testing.assert_array_equal(fit._ahead("stacjax", 4), other._ahead("stacjax", 4))
 
 
+def test_a_column_that_starts_late_leaves_the_others_intervals_alone(frame, fit):
+    table = frame[:16].assign(c0=(frame["c0"] + 1e4)[13:16])
+    widths = stacjax.fit_table(table, 6, level=90, config=BRIEF).intervals.half_widths
+    assert widths[:, 5:].mean() < 1.3 * fit.intervals.half_widths[:, 5:].mean()
+
+
 @pytest.mark.parametrize("value", [0.0, np.nan])
 def test_a_table_that_is_flat_or_empty_in_its_backtest_stays_finite(frame, value):
     table = frame[:16].copy()
@@ -105,7 +111,8 @@ def test_the_command(frame, tmp_path, monkeypatch, capsys):
     assert list(pd.read_csv("out.csv")) == ["date", "c1"]
     (tmp_path / "mine.png").write_text("mine")
     (tmp_path / "other.csv").write_text("mine")
-    for out in ("in.csv", "mine.csv", "other.csv", "out.xlsx"):
+    (tmp_path / "out.tsv").write_text("mine")
+    for out in ("in.csv", "out.tsv", "mine.csv", "other.csv", "out.xlsx"):
         with pytest.raises(SystemExit, match="--out"):
             main(["series", "in.csv", "--out", out, *OPTIONS])
     assert (tmp_path / "other.csv").read_text() == (tmp_path / "mine.png").read_text() == "mine"

@@ -44,6 +44,11 @@ def assert_clean(table):
         CSV.replace("\n", ",\n").replace(",", ", "),
         CSV + CSV.splitlines()[-1] + "\n2024-02-14,,\n",
         CLEAN[::-1].to_csv(),
+        CSV.replace("\n", ",\n").replace("temp,", "temp"),
+        "Source,ONS\nHeight,120\nlat,lon,zone\n52.5,13.4,1\n" + CSV,
+        CLEAN.assign(shop="Store 12").to_csv(sep="\t"),
+        CLEAN.tz_localize("Europe/Rome").to_csv(),
+        CSV + "Total 2024,1,2\nAverage,1,2\n",
         CLEAN[:10].to_csv() + CLEAN[10:].to_csv(),
         CLEAN.reset_index().assign(site="a b").to_csv(index=False),
         CLEAN.reset_index().to_csv(),
@@ -87,6 +92,7 @@ def test_a_header_of_numbers_is_no_row(read, names):
         pd.date_range("2020-01-01", periods=15, freq="QS"),
         pd.date_range("2000-01-01", periods=15, freq="YS"),
         pd.date_range("2024-01-02", periods=15, freq="B"),
+        pd.date_range("2023-01-01", periods=15, freq="BME"),
         pd.date_range("2024-01-07", periods=15, freq="W"),
         pd.date_range("2024-03-19", periods=15, freq="D", tz="Europe/Rome"),
         pd.date_range("2024-03-30 13:00", periods=15, freq="h", tz="Europe/Rome"),
@@ -108,10 +114,29 @@ def test_dates_in_several_columns(read):
     dates, values = pd.date_range("2024-01-01", periods=12, freq="6h"), RNG.normal(size=12)
     for parts in (
         {"Date": dates.strftime("%Y-%m-%d"), "Time": dates.strftime("%H:%M")},
+        {"date": dates.date, "hour": dates.hour},
         {"year": dates.year, "month": dates.month, "day": dates.day, "hour": dates.hour},
     ):
         frame = read(pd.DataFrame(parts | {"a": values}).to_csv(index=False)).to_frame()
         assert (frame.index.tolist(), list(frame)) == (dates.tolist(), ["a"])
+
+
+@pytest.mark.parametrize("form", ["%b %y", "%B-%y", "%YM%m", "%Y %b", "%m/%Y", "%Y,%b"])
+def test_months_newest_first(read, form):
+    months = pd.date_range("1968-06-01", periods=14, freq="MS")
+    rows = "".join(f"{month.strftime(form)},{n}.5\n" for n, month in enumerate(months[::-1]))
+    frame = read(("year,month" if "," in form else "month") + ",a\n" + rows).to_frame()
+    assert (frame.index.tolist(), frame["a"].iloc[-1]) == (months.tolist(), 0.5)
+
+
+def test_quarters_years_across_and_columns_that_only_sound_like_time(read):
+    quarters = "".join(f"Q{n % 4 + 1} {2020 + n // 4},{n}.5,{n // 4},{n}\n" for n in range(9))
+    table = read("when,a,hours,day_length\n" + quarters)
+    assert (str(table.clock), list(table.names)) == ("3 months", ["a", "hours", "day_length"])
+    wide = pd.DataFrame(RNG.normal(size=(3, 11)), columns=[*range(2020, 2010, -1), "Total"])
+    table = read(wide.rename_axis("id").to_csv(), transpose=True)
+    np.testing.assert_array_equal(table.values, wide.iloc[:, -2::-1].T)
+    assert_clean(read_table(CLEAN.assign(shop="a").set_index("shop", append=True)[::-1]))
 
 
 def test_a_time_without_a_row_is_a_gap():
@@ -132,6 +157,7 @@ THOUSANDS = "a;b\n" + 10 * "1.234;5\n"
         (CLEAN[:5].to_csv(), "5 times of 2 variables, and a forecast needs 8"),
         (CSV.encode("utf-16"), "not UTF-8"),
         (CSV + "2024-02-14,oops,1\n", 'Column sales holds numbers, but line 22 has "oops"'),
+        (CSV.replace("temp\n", "temp\n2024-01-24,<1,<1\n"), 'line 2 has "<1"'),
         (CSV + "2024-02-14,inf,1\n", 'line 22 has "inf"'),
         (CSV + "2024-02-14,1,2,3\n", "Line 22 has 4 cells"),
         (CSV + "2024-02-30,1,2\n", "line 22 is empty or no date: 2024-02-30"),

@@ -6,9 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from stacjax.data.formats.clips import DIMS, Clip
+from stacjax.data.formats.numbering import natural
 from stacjax.errors import InputError
 
 _MOST_CHANNELS = 4
@@ -58,9 +60,11 @@ def clips_of(
     axes = axes_of(array.shape, given, f"{variable} in {source}")
     sizes = dict.fromkeys(DIMS, 1) | dict(zip(axes, array.shape, strict=True))
 
+    stored = dict(getattr(array, "attrs", {}))
+
     def read(trajectory: int, start: int, stop: int) -> np.ndarray:
         cuts = {"n": slice(trajectory, trajectory + 1), "t": slice(start, stop)}
-        block = np.array(load()[tuple(cuts.get(axis, slice(None)) for axis in axes)])
+        block = _decoded(load()[tuple(cuts.get(axis, slice(None)) for axis in axes)], stored)
         order = axes + "".join(axis for axis in DIMS if axis not in axes)
         block = block.reshape(*block.shape, *(len(DIMS) - len(axes)) * [1])
         return block.transpose([order.index(axis) for axis in DIMS])[0]
@@ -72,12 +76,28 @@ def clips_of(
         if name.lower() in names and len(vector) == sizes[axis]
     }
     shape = sizes["t"], sizes["y"], sizes["x"], sizes["c"]
-    units = getattr(array, "attrs", {}).get("units")
+    units = stored.get("units")
     attrs = {"units": units.decode() if isinstance(units, bytes) else str(units)} if units else {}
     return [
         Clip(source, variable, shape, array.dtype, partial(read, n), "t" not in axes, coords, attrs)
         for n in range(sizes["n"])
     ]
+
+
+def _decoded(block: np.ndarray, attrs: dict) -> np.ndarray:
+    """Unpacked, and with NaN where a mask or a CF attribute marks a value as missing."""
+    marks = [np.ravel(attrs[name]) for name in ("_FillValue", "missing_value") if name in attrs]
+    missing = np.ma.getmaskarray(block) | np.isin(block, np.concatenate([[], *marks]))
+    values = np.where(missing, np.nan, np.asarray(block, np.result_type(block.dtype, np.float32)))
+    return values * attrs.get("scale_factor", 1) + attrs.get("add_offset", 0)
+
+
+def is_netcdf4(path: str) -> bool:
+    """Whether an HDF5 file was written as NetCDF, and so has labels."""
+    if not h5py.is_hdf5(path):
+        return False
+    with h5py.File(path) as file:
+        return "_NCProperties" in file.attrs
 
 
 def open_npy(path: Path, axes: str | None, _: ExitStack) -> list[Clip]:
@@ -92,10 +112,9 @@ def open_npz(path: Path, axes: str | None, _: ExitStack) -> list[Clip]:
 
 
 def open_hdf5(path: Path, axes: str | None, stack: ExitStack) -> list[Clip]:
-    import h5py
-
     file, names = stack.enter_context(h5py.File(path)), list[str]()
     file.visit(names.append)
+    names.sort(key=natural)
     arrays = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
     return list(_members(arrays, path.name, axes))
 
@@ -103,7 +122,8 @@ def open_hdf5(path: Path, axes: str | None, stack: ExitStack) -> list[Clip]:
 def _members(arrays: dict[str, Any], source: str, axes: str | None) -> Iterator[Clip]:
     """Arrays of the same name in several groups are trajectories of one variable."""
     numeric = {name: a for name, a in arrays.items() if a.dtype.kind in "fiubM" and a.shape}
-    vectors = {name.split("/")[-1]: a for name, a in numeric.items() if a.ndim == 1}
+    vectors = {name: array for name, array in numeric.items() if array.ndim == 1}
+    shared = {name.rpartition("/")[2]: vector for name, vector in vectors.items()}
     most = max((array.ndim for array in numeric.values()), default=0)
     if most < 2:
         raise InputError(
@@ -111,6 +131,7 @@ def _members(arrays: dict[str, Any], source: str, axes: str | None) -> Iterator[
         )
     for name, array in numeric.items():
         if array.ndim >= min(most, 3):
-            yield from clips_of(
-                partial(arrays.get, name), source, name.split("/")[-1], axes, vectors
-            )
+            group, _, leaf = name.rpartition("/")
+            own = {letter: vectors.get(f"{group}/{letter}") for letter in _COORDINATES["t"]}
+            near = shared | {key: vector for key, vector in own.items() if vector is not None}
+            yield from clips_of(partial(arrays.get, name), source, leaf, axes, near)

@@ -1,7 +1,7 @@
 """Frames that have no labels, and their joining into a labelled dataset."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import xarray as xr
@@ -31,7 +31,7 @@ class Clip:
     attrs: dict[str, str] = field(default_factory=dict)
 
 
-def in_sequence(clips: Sequence[Clip]) -> Clip:
+def in_sequence(clips: Sequence[Clip], times: np.ndarray | None) -> Clip:
     """Lone frames as one clip."""
     first = _alike(clips)
 
@@ -39,7 +39,8 @@ def in_sequence(clips: Sequence[Clip]) -> Clip:
         return np.concatenate([clip.read(0, 1) for clip in clips[start:stop]])
 
     shape = (len(clips), *first.shape[1:])
-    return Clip(first.source, first.variable, shape, first.dtype, read, attrs=first.attrs)
+    coords = first.coords | ({} if times is None else {"time": times})
+    return replace(first, shape=shape, read=read, still=False, coords=coords)
 
 
 def as_dataset(clips: Sequence[Clip]) -> xr.Dataset:
@@ -49,6 +50,13 @@ def as_dataset(clips: Sequence[Clip]) -> xr.Dataset:
     variable = xr.Variable(tuple(DIMS.values()), indexing.LazilyIndexedArray(array), first.attrs)
     dataset = xr.Dataset({first.variable: variable})
     longest = max(clips, key=lambda clip: clip.shape[0])
+    for clip in clips:
+        steps = [np.diff(c.coords.get("time", [0, 1])[:2]).astype(float) for c in (longest, clip)]
+        if not np.allclose(*steps, rtol=0.01, atol=0):
+            raise InputError(
+                f"Trajectories in {longest.source} and {clip.source} have different time steps. "
+                "Give runs of one step."
+            )
     dataset = dataset.assign_coords(longest.coords)
     return dataset.squeeze(
         [d for d in ("trajectory", "channel") if dataset.sizes[d] == 1], drop=True

@@ -39,6 +39,7 @@ def _with_months_dated(dataset: xr.Dataset) -> xr.Dataset:
     for name, axis in list(dataset.variables.items()):
         unit, _, start = str(axis.attrs.get("units")).lower().partition(" since ")
         if months := {"month": 1, "year": 12}.get(unit.removesuffix("s")) if start else None:
+            start += "-01" * (2 - start.count("-"))
             attrs = axis.attrs | {"units": f"days since {start}"}
             calendar = str(attrs.get("calendar", "standard"))
             attrs["calendar"] = "360_day" if calendar == "360" else calendar

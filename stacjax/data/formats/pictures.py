@@ -13,19 +13,22 @@ from stacjax.errors import InputError, extra
 
 _VARIABLE = "frames"
 _GREY_TOLERANCE = 2
+_GDAL_NO_DATA = 42113
 
 
 def open_image(path: Path, _: str | None, __: ExitStack) -> list[Clip]:
     """One frame, or the pages of a TIFF or GIF. Transparency is dropped."""
     with Image.open(path) as image:
         mode = "RGB" if Image.getmodebase(image.mode) != "L" else image.mode.removesuffix("A")
+        nothing = float(getattr(image, "tag_v2", {}).get(_GDAL_NO_DATA, "nan"))
         count = getattr(image, "n_frames", 1)
         shape = (count, image.height, image.width, 3 if mode == "RGB" else 1)
 
     def read(start: int, stop: int) -> np.ndarray:
         with Image.open(path) as image:
             pages = islice(ImageSequence.Iterator(image), start, stop)
-            return np.stack([np.atleast_3d(page.convert(mode)) for page in pages])
+            block = np.stack([np.atleast_3d(page.convert(mode)) for page in pages])
+        return np.where(block == nothing, np.nan, block)
 
     return [Clip(path.name, _VARIABLE, shape, np.dtype(np.float32), read, still=count == 1)]
 
