@@ -3,7 +3,7 @@
     pip install -e ".[baselines]"
     python -m experiments.stnn_noise
 
-About 5 minutes on two CPU cores; docs/experiments.md has the scores.
+Up to 11 minutes on two CPU cores; docs/stnn-experiments.md has the scores.
 """
 
 from dataclasses import dataclass, field

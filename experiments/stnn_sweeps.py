@@ -4,8 +4,8 @@
     python -m experiments.stnn_sweeps --data DIR         # solar and traffic speed too
     python -m experiments.stnn_sweeps --data DIR --full
 
-The coarse grid takes under 10 minutes on two CPU cores, and the full one has seven times as many
-points; docs/experiments.md has the scores.
+The coarse grid takes 7 minutes on two CPU cores, and the full one has over six times as many
+points; docs/stnn-experiments.md has the scores.
 """
 
 from dataclasses import dataclass

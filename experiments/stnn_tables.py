@@ -4,7 +4,7 @@
     python -m experiments.stnn_tables                 # the two generated tables
     python -m experiments.stnn_tables --data DIR      # all six
 
-All six take about 10 minutes on two CPU cores; docs/experiments.md has the scores.
+All six take about 10 minutes on two CPU cores; docs/stnn-experiments.md has the scores.
 """
 
 from dataclasses import dataclass, field, replace

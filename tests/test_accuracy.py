@@ -35,7 +35,7 @@ def test_short_daily_record_gives_up_nothing_to_the_linear_baseline(python, real
     assert first <= 1.97
 
 
-@pytest.mark.parametrize("name", ["italy_t2m_3h.nc", "bangladesh"])
+@pytest.mark.parametrize("name", ["italy_t2m_3h.nc", "bangladesh", "uk_t2m_hourly.grib"])
 def test_beats_the_linear_baseline_on_era5(python, real_data, tmp_path, name):
     run(python, "train", real_data / "era5" / name, "--out", tmp_path)
     scores = stacjax.load(tmp_path).evaluate(real_data / "era5" / name)

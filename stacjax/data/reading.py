@@ -109,7 +109,8 @@ def _timeline(
             )
     joined = np.concatenate([piece.times.values for piece in pieces])
     stored = Times(joined[np.unique(Times(joined).numbers, return_index=True)[1]])
-    span, frame_of, notes = in_span(stored, start, end), np.full(len(stored), -1), []
+    span, frame_of = in_span(stored, start, end), np.full(len(stored), -1)
+    notes: list[str] = []
     if not len(chosen := Times(stored.values[span])):
         raise InputError(
             f"The data runs from {stored.label(0)} to {stored.label(-1)}, and has no time from "

@@ -52,7 +52,7 @@ def selected(
                     f"{array.name} in {source} has no {dim} {absent:g}. "
                     f"It has: {', '.join(f'{label:g}' for label in labels)}."
                 )
-            wanted[str(dim)] = same.any(1)
+            wanted[str(dim)] = same.sum(1) > 0
     # Counted cells keep their numbers, so that a forecast says where it lies.
     array = array.assign_coords({dim: array[dim].variable for dim in wanted})
     return array.isel({dim: _indexer(inside) for dim, inside in wanted.items()})

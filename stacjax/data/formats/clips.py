@@ -52,7 +52,7 @@ def as_dataset(clips: Sequence[Clip]) -> xr.Dataset:
     longest = max(clips, key=lambda clip: clip.shape[0])
     for clip in clips:
         steps = [np.diff(c.coords.get("time", [0, 1])[:2]).astype(float) for c in (longest, clip)]
-        if not np.allclose(*steps, rtol=0.01, atol=0):
+        if not np.allclose(steps[0], steps[1], rtol=0.01, atol=0):
             raise InputError(
                 f"Trajectories in {longest.source} and {clip.source} have different time steps. "
                 "Give runs of one step."

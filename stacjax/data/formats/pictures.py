@@ -27,7 +27,7 @@ def open_image(path: Path, _: str | None, __: ExitStack) -> list[Clip]:
     def read(start: int, stop: int) -> np.ndarray:
         with Image.open(path) as image:
             pages = islice(ImageSequence.Iterator(image), start, stop)
-            block = np.stack([np.atleast_3d(page.convert(mode)) for page in pages])
+            block = np.stack([np.atleast_3d(np.asarray(page.convert(mode))) for page in pages])
         return np.where(block == nothing, np.nan, block)
 
     return [Clip(path.name, _VARIABLE, shape, np.dtype(np.float32), read, still=count == 1)]
@@ -56,7 +56,7 @@ def open_video(path: Path, _: str | None, __: ExitStack) -> list[Clip]:
             frames.close()
         return block if colour else block[..., 1:2]
 
-    shape = (count, *frame.shape[:2], 3 if colour else 1)
+    shape = (count, frame.shape[0], frame.shape[1], 3 if colour else 1)
     return [Clip(path.name, _VARIABLE, shape, np.dtype(np.float32), read)]
 
 
@@ -68,7 +68,7 @@ def _decoded(path: Path) -> Generator[np.ndarray, None, None]:
         # As an open file with no protocol allowed, so that a playlist cannot name a URL.
         with (
             path.open("rb") as file,
-            av.open(file, options={"protocol_whitelist": "none"}) as video,
+            av.open(file, "r", options={"protocol_whitelist": "none"}) as video,
         ):
             for frame in video.decode(video=0):
                 yield frame.to_ndarray(format="rgb24")
