@@ -2,7 +2,7 @@
 
     python -m experiments.streaming_speed
 
-About 5 minutes on two CPU cores, and 7 GB of disk; docs/performance.md has the figures.
+About 4 minutes on two CPU cores, and 7 GB of disk; docs/performance.md has the figures.
 """
 
 import tempfile

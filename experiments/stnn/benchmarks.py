@@ -54,9 +54,7 @@ def at_hand(names: tuple[str, ...], data: Path | None) -> list[str]:
     if unknown := set(names) - set(TARGETS):
         raise stacjax.InputError(f"There is no table {unknown.pop()}, only: {', '.join(TARGETS)}")
     if data is None and (real := [name for name in names if name in FILES]):
-        print(
-            f"Leaving out {', '.join(real)}: give --data DIR, as docs/stnn-experiments.md describes."
-        )
+        print(f"Leaving out {', '.join(real)}: give --data DIR (see docs/stnn-experiments.md).")
     found = [name for name in names if name not in FILES or data]
     if absent := [
         FILES[n] for n in found if n in FILES and data and not (data / FILES[n]).exists()

@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from stacjax import InputError, Layout, read_table
+from stacjax.tables.summary import print_table
 
 RNG = np.random.default_rng(0)
 CLEAN = pd.DataFrame(
@@ -174,6 +177,12 @@ THOUSANDS = "a;b\n" + 10 * "1.234;5\n"
 def test_a_doubtful_file_gets_its_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_a_table_of_genes_by_times_points_to_transpose(read, capsys):
+    genes = pd.DataFrame(RNG.random((84, 22)), columns=range(1, 23))
+    print_table(read(genes.to_csv(index=False)))
+    assert re.search("(?s)84 times x 22 variables.*--transpose", capsys.readouterr().out)
 
 
 def test_options_settle_the_doubt(read):
