@@ -52,6 +52,8 @@ def main(
     stacjax.console.quiet = True
     config = stacjax.Config(training=stacjax.TrainingConfig(checkpoint_seconds=0))
     trainer = Trainer(data or stacjax.simulate_planet(), Task(every=every), config)
+    if not trainer.resident:
+        raise stacjax.InputError("The FNO needs the frames in memory. Raise STACJAX_MEMORY_GB.")
     ours = _stac_curve(trainer, steps)
     _show("STAC", ours)
     rivals = []

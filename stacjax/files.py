@@ -25,6 +25,8 @@ def replacing(path: Path) -> Iterator[Path]:
             path.replace(old)
         temporary.replace(path)
     finally:
+        if old.exists() and not path.exists():
+            old.replace(path)
         for folder in filter(Path.is_dir, (temporary, old)):
             shutil.rmtree(folder)
         temporary.unlink(missing_ok=True)

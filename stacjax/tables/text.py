@@ -49,7 +49,6 @@ def read_cells(text: str, layout: Layout, notes: list[str]) -> Sheet:
     require_columns(len(written) if layout.transpose else width)
     counts = Counter(n for cells in rows for n, cell in enumerate(cells) if is_number(cell))
     numeric = sorted(n for n, count in counts.items() if count > len(rows) / 2) or sorted(counts)
-
     named = width - all(cells[-1] == "" for cells in rows)  # Each row may end in a separator.
 
     lines = _split(io.StringIO(text), separator)
@@ -85,7 +84,8 @@ def _extent(lines: list[Line], width: int, numeric: list[int]) -> tuple[int, int
     """Where the rows start and end. A dated row with words in it is among them, to be refused."""
     rows = [cells for _, cells in lines]
     # Above a header that names the times, even numbers are only a preamble.
-    top = next((n for n, cells in enumerate(rows[:100]) if _heads_times(cells, width)), 0)
+    heads = (n for n, cells in enumerate(rows[:100]) if _heads_times(cells, width))
+    top = next((n for n in heads if not _holds_data(rows[n], numeric)), 0)
     # A row of dashes under the header gives the units, and is no gap.
     starts = (
         n
@@ -171,7 +171,7 @@ def _is_header(body: list[Line], numeric: list[int]) -> bool:
         [cells[n] for n in numeric if n < len(cells) and cells[n]] for _, cells in body[:10]
     )
     labels = [cell for cell in first if cell.isdecimal()]
-    if len(labels) < max(1, len(first) - 2) or len(set(labels)) < len(labels):
+    if not 0 < len(set(labels)) == sum(map(is_number, first)):
         return False
     counting = set(np.diff([int(label) for label in labels]).tolist()) in ({1}, {-1}, set())
     whole = [bool(re.fullmatch(r"-?\d+", cell)) for cells in rest for cell in cells]

@@ -12,6 +12,7 @@ from stacjax.tables.numbers import is_missing, number
 from stacjax.tables.times import Clock, looks_dated, looks_like_a_clock, names_times, parse_dates
 
 _DATE_PARTS = "year", "quarter", "month", "day", "hour", "minute"
+_SPREADSHEET_EPOCH = "1899-12-30"
 
 
 def find_times(frame: pd.DataFrame, layout: Layout, decimal: str) -> tuple[pd.Index | None, list]:
@@ -113,10 +114,7 @@ def _dates(column: pd.Index, layout: Layout) -> pd.Index | None:
                 dates = parse_dates(cells, form)
                 return None if dates.hasnans else dates
     if "date" in str(column.name).lower() and cells.str.fullmatch(r"[2-6]\d{4}(\.\d+)?").all():
-        days = pd.to_datetime(
-            cells.astype(float), unit="D", origin="1899-12-30"
-        )  # A spreadsheet's.
-        return days.round("s")
+        return pd.to_datetime(cells.astype(float), unit="D", origin=_SPREADSHEET_EPOCH).round("s")
     return None
 
 

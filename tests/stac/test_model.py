@@ -149,3 +149,12 @@ def test_forward_and_reverse_derivatives_agree_with_and_without_remat():
         slopes.append(np.vdot(jax.jit(jax.grad(total))(history), change))
     slopes.append(jax.jit(lambda *pair: jax.jvp(total, *pair)[1])((history,), (change,)))
     np.testing.assert_allclose(slopes, slopes[0], rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("grid", "history", "horizon"), [((121, 240), 13, 12), ((33, 49), 10, 1), ((7, 9), 10, 23)]
+)
+def test_any_grid_and_lengths_give_exactly_that_shape(grid, history, horizon):
+    model, frames = STAC(ModelConfig(width=8), horizon), np.ones((1, history, *grid, 1), "f")
+    forecast, _ = jax.eval_shape(model.init_with_output, jax.random.key(0), frames)
+    assert forecast.shape == (1, horizon, *grid, 1)

@@ -142,6 +142,11 @@ def test_quarters_years_across_and_columns_that_only_sound_like_time(read):
     assert_clean(read_table(CLEAN.assign(shop="a").set_index("shop", append=True)[::-1]))
 
 
+def test_a_first_row_that_only_resembles_a_header_is_kept(read):
+    assert len(read("shift,a\n" + 5 * "Night,1.5\nDay,2.5\n").values) == 10
+    assert len(read("1,2,3,0.5\n" + 9 * "4,4,4,1.5\n").values) == 10
+
+
 def test_a_time_without_a_row_is_a_gap():
     table = read_table(CLEAN.drop(CLEAN.index[5]))
     assert np.argwhere(np.isnan(table.values)).tolist() == [[5, 0], [5, 1]]
