@@ -116,12 +116,14 @@ def _edges(centres: np.ndarray) -> np.ndarray:
 
 
 def _match(ours: tuple[float, ...], theirs: tuple[float, ...], circular: bool) -> np.ndarray | None:
-    distance = np.subtract.outer(theirs, ours)
-    distance = np.abs((distance + 180) % 360 - 180 if circular else distance)
+    def apart(difference: np.ndarray) -> np.ndarray:
+        return np.abs((difference + 180) % 360 - 180 if circular else difference)
+
     tolerance = 0.01 * np.abs(np.diff(_edges(np.array(theirs)))).min()
     # A grid may hold both 0 and 360 degrees: prefer the column in the same position.
-    if distance.diagonal().max() <= tolerance:
+    if apart(np.subtract(theirs, ours)).max() <= tolerance:
         return np.arange(len(ours))
+    distance = apart(np.subtract.outer(theirs, ours))
     order = distance.argmin(1)
     same = distance.min(1).max() <= tolerance and len(set(order)) == len(order)
     return order if same else None

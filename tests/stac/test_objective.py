@@ -16,6 +16,7 @@ EXAMPLES = np.array([3, 20])
 @pytest.fixture(scope="module")
 def trainer(waves, settings):
     data = waves(rows=12)
+    data -= abs(data["lat"]).astype("f") / 4  # Cold poles, so that each cell keeps its own mean.
     config = replace(settings["config"], loss=LossConfig(area_weights=False))
     return Trainer(data, Task(history=3, horizon=4), config)
 

@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import pytest
 
 from stacjax import STNN, STNNConfig, TableConfig
 from stacjax.tables.ensemble import ensemble_stepper, lessons_of, network_forecasts
@@ -18,6 +19,7 @@ def test_a_network_learns_to_read_another_column():
     assert np.abs(ahead - rows[-2:])[:, 0].max() < 0.8
 
 
+@pytest.mark.accuracy
 def test_one_device_and_four_train_the_same_weights():
     rows = np.random.default_rng(0).normal(size=(30, 40)).cumsum(0)
     config = TableConfig(STNNConfig(width=8), batch=6)
