@@ -16,7 +16,7 @@ from stacjax.errors import InputError
 from stacjax.layers.backend import on_accelerator
 
 _READERS = 4
-# The fewest copies of a window that a training step holds, over all the benchmark's cases.
+# A low estimate: the window, the draft, the rollout, the loss's fields and their gradients.
 _COPIES_IN_A_STEP = 8
 
 

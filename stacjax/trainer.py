@@ -153,8 +153,7 @@ class Trainer:
         if self.config.model.linear_path:
             same = scaler is self.statistics.normal and wrap == self.record.schema.grid.is_global
             stencil = self.baseline if same else self._fit_stencil(scaler, wrap)
-        length = self._length
-        count = max(4, _CALIBRATION_VALUES // (length * self.record.frames[0].size))
+        count = max(4, _CALIBRATION_VALUES // (self._length * self.record.frames[0].size))
         sample = np.random.default_rng(0).permutation(self.parts.train.windows)[:count]
-        windows = self._anomalies[sample[:, None] + np.arange(length)]
+        windows = self._anomalies[sample[:, None] + np.arange(self._length)]
         return calibrate(windows, stencil, self.task.history, self.layout[1], wrap)

@@ -34,14 +34,18 @@ class Blend:
         """From the backtests' errors on `rows`, which must reach past each one's origin."""
         scale = Known.of(rows).scale
         unit = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
-        errors = [np.nan_to_num((_tested(t, rows) - t.truth(rows)) * unit) for t in backtests]
+        truths = [trial.truth(rows) for trial in backtests]
+        errors = [
+            np.nan_to_num((trial.forecasts[:, : len(truth)] - truth) * unit)
+            for trial, truth in zip(backtests, truths, strict=True)
+        ]
         ages = len(rows) - np.array([trial.origin for trial in backtests])
         recency = np.exp(-ages / ages.max())
         weights = _weights(errors, recency)
         sums = np.zeros((2, len(unit)))
-        for trial, error, count in zip(backtests, errors, recency, strict=True):
+        for trial, truth, error, count in zip(backtests, truths, errors, recency, strict=True):
             missed = -np.einsum("fd,fld->ld", weights, error)
-            offered = trial.leaders[: len(missed)] * unit * np.isfinite(trial.truth(rows))
+            offered = trial.leaders[: len(missed)] * unit * np.isfinite(truth)
             # In units of its own error, so that one wild backtest does not speak for all.
             sums += (
                 count
@@ -49,10 +53,6 @@ class Blend:
                 / (np.mean(missed**2) + 1e-12)
             )
         return cls(weights, _share(*sums))
-
-
-def _tested(trial: Trial, rows: Rows) -> np.ndarray:
-    return trial.forecasts[:, : len(trial.truth(rows))]
 
 
 def _weights(errors: list[np.ndarray], recency: np.ndarray) -> np.ndarray:
