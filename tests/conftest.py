@@ -112,10 +112,10 @@ def plain_convolution():
 
 @pytest.fixture
 def accelerator(monkeypatch):
-    """Call it with a platform's name, and functions traced from then on take that one's forms."""
+    """Call it, and functions traced from then on take an accelerator's path."""
 
-    def pretend(platform="gpu"):
-        monkeypatch.setattr(jax, "default_backend", lambda: platform)
+    def pretend():
+        monkeypatch.setenv("STACJAX_AS_ACCELERATOR", "1")
         jax.clear_caches()
 
     yield pretend

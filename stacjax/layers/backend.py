@@ -1,5 +1,6 @@
 """Ways to steer XLA's CPU backend. None changes a result, and an accelerator needs none."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
@@ -18,7 +19,8 @@ _SMALL = 2**12
 
 
 def on_accelerator() -> bool:
-    return jax.default_backend() != "cpu"
+    """Whether to take an accelerator's path. `STACJAX_AS_ACCELERATOR=1` has a CPU take it too."""
+    return os.environ.get("STACJAX_AS_ACCELERATOR") == "1" or jax.default_backend() != "cpu"
 
 
 def unfused(function: Callable[..., Result], *arguments: object) -> Result:

@@ -40,7 +40,7 @@ def test_the_step_lowers_with_one_all_reduce_and_never_waits_for_the_host(
 ):
     old = steppers[model]
     state = old.devices.replicate(old.initial_state())
-    accelerator({"cuda": "gpu"}.get(platform, platform))
+    accelerator()
     objective, weights = old.objective, old.unflatten(old.initial_state().weights)
     if model != "stnn":
         objective = replace(objective, model=objective.model.clone(dtype="bfloat16"))
