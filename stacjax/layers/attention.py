@@ -1,5 +1,7 @@
 """Attention over a token grid, and over the slots of a cache."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from einops import rearrange
@@ -7,29 +9,68 @@ from flax import linen as nn
 from jaxtyping import Array, Bool, Float
 
 from stacjax.layers.backend import on_accelerator
-from stacjax.layers.blocked_attention import Mixed, Roles, attend_in_blocks
-from stacjax.layers.dense import Dense, Tokens
+from stacjax.layers.cpu.attention import Mixed, Roles, attend_in_blocks
+from stacjax.layers.dense import Affine, Dense, Tokens
 from stacjax.layers.remat import kept
 
 
-class SelfAttention(nn.Module):
+class Attention(NamedTuple):
     """Multi-head softmax(Q K^T / sqrt(d)) V among all the tokens of a grid."""
+
+    project: Affine
+    merge: Affine
+    heads: int
+
+    def __call__(self, x: Tokens) -> Tokens:
+        tokens = rearrange(
+            self.project(x), "b r c (role h d) -> b (r c) role h d", role=3, h=self.heads
+        )
+        mixed = attend_whole(tokens) if on_accelerator() else attend_in_blocks(tokens)
+        return self.merge(rearrange(mixed, "b (r c) h d -> b r c (h d)", r=x.shape[1]))
+
+
+class SelfAttention(nn.Module):
+    """The weights of `Attention`."""
 
     heads: int
 
     @nn.compact
+    def block(self, width: int) -> Attention:
+        project, merge = Dense(3 * width, name="project"), Dense(width, gain=0.3, name="merge")
+        return Attention(project.affine(width), merge.affine(width), self.heads)
+
     def __call__(self, x: Tokens) -> Tokens:
-        _, rows, _, width = x.shape
-        projected = Dense(3 * width, name="project")(x)
-        tokens = rearrange(projected, "b r c (role h d) -> b (r c) role h d", role=3, h=self.heads)
-        mixed = attend_whole(tokens) if on_accelerator() else attend_in_blocks(tokens)
-        merged = rearrange(mixed, "b (r c) h d -> b r c (h d)", r=rows)
-        return Dense(width, gain=0.3, name="merge")(merged)
+        return self.block(x.shape[-1])(x)
 
 
 def attend_whole(tokens: Roles) -> Mixed:
     """All the scores at once, which suits an accelerator."""
-    return kept(jax.nn.dot_product_attention(*jnp.unstack(tokens, axis=2)))
+    mixed = _attend(*rearrange(tokens, "b n role h d -> role b h n d"))
+    return rearrange(mixed, "b h n d -> b n h d")
+
+
+def _weights(query: Array, key: Array) -> Array:
+    scores = jnp.matmul(query, key.mT, preferred_element_type=jnp.float32)
+    return jax.nn.softmax(scores * query.shape[-1] ** -0.5).astype(query.dtype)
+
+
+@jax.custom_jvp
+def _attend(query: Array, key: Array, value: Array) -> Array:
+    return _weights(query, key) @ value
+
+
+@_attend.defjvp
+def _attend_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """With P the weights and C = P * dS, the change is C V - sum(C) P V + P dV.
+
+    So the gradient reads P as it was rounded, and has no sum over a square array.
+    """
+    (query, key, value), (query_dot, key_dot, value_dot) = primals, tangents
+    weights = _weights(query, key)
+    mixed, scale = kept(weights @ value), query.shape[-1] ** -0.5
+    change = weights * (scale * query_dot @ key.mT + query @ (scale * key_dot).mT)
+    total = change.astype(jnp.float32).sum(-1, keepdims=True)
+    return mixed, change @ value - (total * mixed).astype(mixed.dtype) + weights @ value_dot
 
 
 def read_slots(
@@ -42,10 +83,14 @@ def read_slots(
 
     With no slot filled the result is zero.
     """
+    if len(slots) == 0:
+        return jnp.zeros_like(query)
+    if len(slots) == 1:
+        return jnp.where(filled[0], slots[0], 0)
     # Slot by slot and in two axes, the sums are several times faster on CPU.
     flat, each = query.reshape(-1, query.shape[-1]), slots.reshape(len(slots), -1, query.shape[-1])
-    scores = jnp.stack([jnp.sum(flat * slot, 1, dtype=jnp.float32) for slot in each])
+    scores = jnp.stack([jnp.sum(flat.astype(jnp.float32) * slot, 1) for slot in each])
     scores = scores / query.shape[-1] ** 0.5 + bias[:, None]
-    weights = kept(jax.nn.softmax(kept(scores), axis=0, where=filled[:, None])).astype(slots.dtype)
+    weights = kept(jax.nn.softmax(kept(scores), axis=0, where=filled[:, None]))
     parts = [weight[:, None] * slot for weight, slot in zip(weights, each, strict=True)]
-    return sum(parts[1:], parts[0]).reshape(query.shape)
+    return sum(parts[1:], parts[0]).astype(query.dtype).reshape(query.shape)

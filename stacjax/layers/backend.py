@@ -1,4 +1,4 @@
-"""Ways to steer XLA's CPU backend. None changes a result, and an accelerator needs none."""
+"""The kind of device, and ways to steer XLA on each. None of them changes a result."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -39,6 +39,27 @@ def unfused(function: Callable[..., Result], *arguments: object) -> Result:
         lambda *_: jax.tree.map(jnp.zeros_like, shapes),
         *arguments,
     )
+
+
+def stored(arrays: Result) -> Result:
+    """On an accelerator, have XLA write these once, and not compute them again for each reader."""
+    return jax.lax.optimization_barrier(arrays) if on_accelerator() else arrays
+
+
+def traced_once(function: Callable[..., Result]) -> Callable[..., Result]:
+    """On a CPU, many calls share one trace. An accelerator's `pool_gradients` must see each."""
+    traced = jax.jit(function)
+    return lambda *arguments: (function if on_accelerator() else traced)(*arguments)
+
+
+def zero_unless(wanted: Array | None, function: Callable[[Array], Array], x: Array) -> Array:
+    """`function(x)` if `wanted` is true or None. A GPU would have to ask its host to branch."""
+    if wanted is None:
+        return function(x)
+    if on_accelerator():
+        return wanted * function(x)
+    traced = jax.jit(function)
+    return jax.lax.cond(wanted, traced, lambda x: jnp.zeros_like(jax.eval_shape(traced, x)), x)
 
 
 def with_transpose(

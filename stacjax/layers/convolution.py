@@ -1,10 +1,15 @@
 """Convolutions on a grid whose columns may wrap round."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
+
+from stacjax.layers.backend import on_accelerator
+from stacjax.layers.dense import Affine, add_bias
+from stacjax.layers.remat import kept
 
 Grid = Float[Array, "batch rows cols inputs"]
 
@@ -32,3 +37,27 @@ def neighbourhoods(
     padded = pad_grid(x, size // 2, wrap, mode)
     shifts = [padded[:, i : i + rows, j : j + cols] for i in range(size) for j in range(size)]
     return jnp.concatenate(shifts, axis=-1)
+
+
+@jax.tree_util.register_pytree_node_class
+class Convolution:
+    """A 3 x 3 convolution with zeros beyond the grid: `layer` of each cell's `neighbourhoods`."""
+
+    def __init__(self, layer: Any, wrap: bool) -> None:
+        self.layer, self.wrap = layer, wrap
+
+    def __call__(self, x: Grid) -> Float[Array, "batch rows cols features"]:
+        if not on_accelerator():
+            return self.layer(neighbourhoods(x, 3, self.wrap))
+        kernel = self.layer.kernel.astype(x.dtype).reshape(3, 3, x.shape[-1], -1)
+        padded = pad_grid(x, 1, self.wrap, "constant")
+        axes = "NHWC", "HWIO", "NHWC"
+        y = jax.lax.conv_general_dilated(padded, kernel, (1, 1), "VALID", dimension_numbers=axes)
+        return kept(add_bias(y, self.layer.bias))
+
+    def tree_flatten(self) -> tuple[tuple[Affine], bool]:
+        return (self.layer,), self.wrap
+
+    @classmethod
+    def tree_unflatten(cls, wrap: bool, layers: tuple[Any]) -> Any:
+        return cls(*layers, wrap)

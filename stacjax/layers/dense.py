@@ -1,6 +1,5 @@
 """The dense layer and the normalisation that every block uses."""
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -8,7 +7,8 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
-from stacjax.layers.backend import permute
+from stacjax.layers.backend import on_accelerator, permute
+from stacjax.layers.cpu.dense import narrowing
 from stacjax.layers.remat import kept
 
 Tokens = Float[Array, "batch rows cols width"]
@@ -28,9 +28,29 @@ class Affine(NamedTuple):
 
     def __call__(self, x: Float[Array, "*lead inputs"]) -> Float[Array, "*lead features"]:
         flat, kernel = x.reshape(-1, x.shape[-1]), self.kernel.astype(x.dtype)
-        wide = len(kernel) >= _WIDE
+        wide = len(kernel) >= _WIDE and not on_accelerator()
         y = narrowing(flat, permute(kernel, "i f -> f i")) if wide else flat @ kernel
-        return kept(y + self.bias.astype(x.dtype)[None]).reshape(*x.shape[:-1], -1)
+        return kept(add_bias(y, self.bias)).reshape(*x.shape[:-1], -1)
+
+
+class NormedPair(NamedTuple):
+    """`normed(rms_norm(x))` and `plain(x)`.
+
+    The norm scales whole vectors, so an accelerator applies it after one product for both.
+    """
+
+    normed: Affine
+    plain: Affine
+
+    def __call__(self, x: Float[Array, "*lead inputs"]) -> tuple[Array, Array]:
+        if not on_accelerator():
+            return self.normed(rms_norm(x)), self.plain(x)
+        flat, width = x.reshape(-1, x.shape[-1]), len(self.normed.bias)
+        kernel, bias = (jnp.concatenate(both, -1) for both in zip(*self, strict=True))
+        scale = jnp.where(jnp.arange(len(bias))[None] < width, _inverse_rms(flat)[:, None], 1)
+        y = (scale * kept(flat @ kernel.astype(x.dtype)) + bias[None]).astype(x.dtype)
+        y = y.reshape(*x.shape[:-1], -1)
+        return y[..., :width], y[..., width:]
 
 
 class Dense(nn.Module):
@@ -52,22 +72,9 @@ class Dense(nn.Module):
         return self.affine(x.shape[-1])(x)
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(2,))
-def narrowing(
-    x: Float[Array, "count inputs"],
-    rows: Float[Array, "features inputs"],
-    precision: str | None = None,
-) -> Float[Array, "count features"]:
-    """`x @ rows.T`, for many inputs. The gradient of `rows` then transposes the narrow factor."""
-    return jnp.matmul(x, rows.T, precision=precision)
-
-
-@narrowing.defjvp
-def _narrowing_jvp(precision: str | None, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    (x, rows), (x_dot, rows_dot) = primals, tangents
-    transposed = jnp.einsum("fi,ni->fn", rows_dot, x, precision=precision)
-    tangent = narrowing.fun(x_dot, rows, precision) + permute(transposed, "f n -> n f")
-    return narrowing(x, rows, precision), tangent
+def add_bias(x: Float[Array, "*lead width"], bias: Float[Array, " width"]) -> Array:
+    """In float32, so that the bias's gradient is summed in float32 too."""
+    return (x + jnp.broadcast_to(bias, x.shape)).astype(x.dtype)
 
 
 def uniform(deviation: float) -> nn.initializers.Initializer:
@@ -82,6 +89,9 @@ def uniform(deviation: float) -> nn.initializers.Initializer:
 
 def rms_norm(x: Float[Array, "*lead width"]) -> Float[Array, "*lead width"]:
     """Scale each vector to unit mean square, in float32. The next layer supplies the gain."""
-    flat = x.reshape(-1, x.shape[-1]).astype(jnp.float32)
-    scale = kept(jax.lax.rsqrt(jnp.mean(flat**2, 1) + 1e-6))
-    return (flat * scale[:, None]).astype(x.dtype).reshape(x.shape)
+    flat = x.reshape(-1, x.shape[-1])
+    return (flat * _inverse_rms(flat)[:, None]).astype(x.dtype).reshape(x.shape)
+
+
+def _inverse_rms(flat: Float[Array, "count width"]) -> Float[Array, " count"]:
+    return kept(jax.lax.rsqrt(jnp.mean(flat.astype(jnp.float32) ** 2, 1) + 1e-6))

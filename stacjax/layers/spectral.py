@@ -7,7 +7,7 @@ import numpy as np
 from einops import rearrange
 from jaxtyping import Array, Float
 
-from stacjax.layers.backend import with_transpose
+from stacjax.layers.backend import on_accelerator, with_transpose
 from stacjax.layers.dense import Tokens
 from stacjax.layers.remat import kept
 
@@ -16,11 +16,16 @@ Gains = Float[Array, "2 rows modes width"]
 
 # The two forms cost the same on a CPU at about this many tokens a side.
 _LARGEST_MATRIX_SIDE = 32
+# Up to here, a product with the whole 2-D transform takes an accelerator about as long as a launch.
+_MOST_DENSE_TOKENS = 640
 
 
 def spectral_filter(x: Tokens, gains: Gains) -> Tokens:
-    """irfft2(gains * rfft2(x)) over rows and columns, by the faster of two equal forms."""
-    return (filter_by_matrices if suits_matrices(*x.shape[1:3]) else filter_by_fft)(x, gains)
+    """irfft2(gains * rfft2(x)) over rows and columns, by the fastest of three equal forms."""
+    _, rows, cols, _ = x.shape
+    if on_accelerator() and rows * cols <= _MOST_DENSE_TOKENS:
+        return filter_by_two_products(x, gains)
+    return (filter_by_matrices if suits_matrices(rows, cols) else filter_by_fft)(x, gains)
 
 
 def suits_matrices(rows: int, cols: int) -> bool:
@@ -49,6 +54,17 @@ def filter_by_matrices(x: Tokens, gains: Gains) -> Tokens:
     return _times(back_cols, half).reshape(x.shape)
 
 
+def filter_by_two_products(x: Tokens, gains: Gains) -> Tokens:
+    """The filter with each 2-D transform as one matrix: more arithmetic, in fewer kernels."""
+    batch, rows, cols, width = x.shape
+    forward, back = _plane_matrices(rows, cols)
+    spectrum = kept(_times(forward, x.reshape(batch, -1, width))).reshape(batch, 2, -1, width)
+    a, b = rearrange(gains, "part r m w -> part 1 1 (r m) w")
+    turned = spectrum[:, ::-1] * jnp.array([-1.0, 1.0]).reshape(1, 2, 1, 1)
+    filtered = (a * spectrum + b * turned).astype(x.dtype)
+    return _times(back, filtered.reshape(batch, -1, width)).reshape(x.shape)
+
+
 def _times(matrix: np.ndarray, x: Float[Array, "count inputs rest"]) -> Array:
     """`matrix @ x`, as a batched product, whose result needs no transpose."""
 
@@ -68,3 +84,13 @@ def fourier_matrices(rows: int, cols: int) -> tuple[np.ndarray, ...]:
     along_rows = rearrange(parts, "out part k r -> (out k) (r part)")
     along_cols = np.concatenate([forward.real, forward.imag])
     return along_cols, along_rows, along_rows.T / rows, np.concatenate(back, axis=1)
+
+
+@cache
+def _plane_matrices(rows: int, cols: int) -> tuple[np.ndarray, np.ndarray]:
+    """rfft2 and irfft2 as real matrices, with the real parts before the imaginary ones."""
+    cells, modes = rows * cols, rows * (cols // 2 + 1)
+    forward = np.fft.rfft2(np.eye(cells).reshape(cells, rows, cols)).reshape(cells, modes).T
+    units = np.concatenate([np.eye(modes), 1j * np.eye(modes)]).reshape(2 * modes, rows, -1)
+    back = np.fft.irfft2(units, (rows, cols)).reshape(2 * modes, cells).T
+    return np.concatenate([forward.real, forward.imag]), back

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from stacjax.layers.backend import padded, unfused
+from stacjax.layers.backend import on_accelerator, padded, stored, unfused
 
 Images = Float[Array, "*lead rows cols"]
 Mask = Bool[Array, "*lead rows cols"]
@@ -35,6 +35,7 @@ def ssim_sums(
         valid = valid.reshape(x.shape)
         x, y, weight = (jnp.where(valid, images, 0) for images in (x, y, weight))
         share = 1 / jnp.maximum(_blur(valid.astype(x.dtype), x.shape[1:]), 1e-6)
+    x, y = stored((x, y))
     mean_x, mean_y, products, squares = (
         _blur(images, x.shape[1:]) * share for images in (x, y, x * y, x * x + y * y)
     )
@@ -57,16 +58,17 @@ def ssim_weights(area: Float[Array, "rows cols"], valid: Mask | None) -> Float[A
 @partial(jax.jit, static_argnums=1)
 def _blur(images: Array, grid: tuple[int, ...]) -> Array:
     """Convolve with the Gaussian window of this grid, as two sums of shifted copies."""
-    for axis, length in enumerate(grid, 1):
-        images = unfused(partial(_blur_along, axis, _reach(length)), images)
-    return images
+    down, across = (partial(_blur_along, n, _reach(length)) for n, length in enumerate(grid, 1))
+    half = unfused(down, images)
+    # An accelerator has the arithmetic to finish the blur inside whatever reads it.
+    return across(half) if on_accelerator() else unfused(across, half)
 
 
 def _blur_transposed(grid: tuple[int, ...], _: None, cotangent: Array) -> tuple[Array]:
     """The window is symmetric, so the transpose is the same blur of a padded image."""
     margins = (0, *(2 * _reach(length) for length in grid))
     shape = [length + 2 * margin for length, margin in zip(cotangent.shape, margins, strict=True)]
-    return (_blur(padded(cotangent, shape, margins), grid),)
+    return (_blur(padded(stored(cotangent), shape, margins), grid),)
 
 
 _blur.defvjp(lambda images, grid: (_blur(images, grid), None), _blur_transposed)

@@ -1,121 +1,95 @@
-"""STAC's cell, which turns a segment into the next, and its scan over a rollout."""
+"""STAC's cell: encode a segment twice, fuse, pass through the cache, and decode a correction."""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from einops import rearrange, repeat
+from einops import rearrange
 from flax import linen as nn
-from jaxtyping import Array, Float, Int
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
 
-from stacjax.layers import remat
 from stacjax.layers.backend import on_accelerator, permute
-from stacjax.layers.dense import Dense, Tokens, narrowing
+from stacjax.layers.cpu.dense import narrowing
+from stacjax.layers.dense import Dense, Tokens
+from stacjax.layers.remat import kept
 from stacjax.stac.config import ModelConfig
-from stacjax.stac.decoder import Decoder
-from stacjax.stac.fusion import ChannelFusion
-from stacjax.stac.propagator import CachePropagator, Memory, empty_memory
-from stacjax.stac.spatial import SpatialModule
-from stacjax.stac.temporal import TemporalModule
-
-Patches = Float[Array, "batch rows cols values"]
-Segments = Float[Array, "_segments batch rows cols values"]
+from stacjax.stac.decoder import Decoder, Patches, Upsampling
+from stacjax.stac.fusion import ChannelFusion, Fusion
+from stacjax.stac.propagator import CachePropagator, Memory, Propagator
+from stacjax.stac.spatial import Spatial, SpatialModule
+from stacjax.stac.temporal import Temporal, TemporalModule
 
 
-class Teacher(NamedTuple):
-    """Frames to blend into the next step's input. The forecast itself never sees them."""
+class Cell(NamedTuple):
+    """The blocks that turn one segment into the next, with their weights."""
 
-    truth: Float[Array, "taught batch rows cols values"]
-    share: Float[Array, "taught batch"]
+    embedding: Float[Array, "widths values"]
+    """Each encoder has its own patch embedding; one wide product computes both."""
+    encoders: list[Spatial | Temporal]
+    fusion: Fusion
+    propagator: Propagator | None
+    decoder: Upsampling
+    dtype: DTypeLike
+
+    def encode(self, segment: Patches, context: Float[Array, "batch rows cols widths"]) -> Tokens:
+        """The feature map X_m. `context` is the embedding of all but the segment itself."""
+        embedded = (context + _embed(segment, self.embedding, self.dtype)).astype(self.dtype)
+        parts = zip(self.encoders, jnp.split(embedded, len(self.encoders), -1), strict=True)
+        return self.fusion(jnp.concatenate([encode(x) for encode, x in parts], -1))
+
+    def propagate(self, memory: Memory, features: Tokens) -> Memory:
+        if self.propagator is None:
+            return memory._replace(state=features.astype(memory.state.dtype))
+        return self.propagator(memory, features)
+
+    def decode(self, state: Tokens) -> Patches:
+        """The correction, in units of the linear path's spread."""
+        return self.decoder(state.astype(self.dtype))
 
 
-class Cue(NamedTuple):
-    """What a step is told about the segment that it forecasts."""
-
-    number: Int[Array, ""]
-    """The segment's place in the forecast; negative for a segment of the history."""
-    guess: Patches
-    """The linear path's forecast, or the history's own frames."""
-    spread: Float[Array, "1 1 1 values"]
-    """The usual size of its error."""
-    context: Float[Array, "batch rows cols widths"]
-    """All of the embedding that does not depend on the rollout."""
-
-
-class Cell(nn.Module):
-    """Encode a segment twice, fuse, pass through the cache, and decode a correction; and again."""
+class CellModule(nn.Module):
+    """The weights of `Cell`."""
 
     config: ModelConfig
     patch: int
     wrap: bool
-    warm_up: int
-    """Steps whose next segment is still history. They only fill the cache."""
 
     @nn.compact
     def __call__(
         self,
-        first: Patches,
-        guesses: Segments,
+        guesses: Float[Array, "steps batch rows cols values"],
         spread: Float[Array, "steps series"],
         context: Float[Array, "#steps #batch rows cols width"],
         whitening: Float[Array, "both both"],
-        trust: Float[Array, "..."],
-        teacher: Teacher | None,
-    ) -> Segments:
-        """The forecast: each guess after the warm-up, plus `trust` times its correction."""
-        config, dtype = self.config, context.dtype
-        # Each encoder has its own patch embedding; one wide product computes both.
-        encoders = config.spatial + config.temporal
-        kernel, bias = Dense(encoders * config.width, name="embed").affine(2 * first.shape[-1])
-        of_segment, of_guess = _whitened(kernel, whitening)
-        # The spread grows with the lead, so it also tells the network how far ahead it is.
-        lead = Dense(config.width, 0.5, name="lead")(spread.astype(dtype))
-        context = jnp.tile(context + rearrange(lead, "n w -> n 1 1 1 w"), encoders)
-        context = context + _embed(guesses, of_guess) + bias.reshape(1, 1, 1, 1, -1)
-        spread = repeat(spread, "n s -> n 1 1 1 (cells s)", cells=self.patch**2)
-        cues = Cue(jnp.arange(len(guesses)) - self.warm_up, guesses, spread, context)
-
-        def step(cell: Cell, carry: tuple, cue: Cue) -> tuple[tuple, Patches]:
-            segment, memory = carry
-            memory = cell._encode((cue.context + _embed(segment, of_segment)).astype(dtype), memory)
-            correction = cue.spread * cell._decode(memory.state, cue)
-            fed = cue.guess + correction
-            return (
-                _taught(fed, cue.number, teacher) if teacher else fed,
-                memory,
-            ), cue.guess + trust * correction
-
-        memory = empty_memory(config.cache_slots, (*first.shape[:3], config.width), dtype)
-        _, forecast = nn.scan(
-            nn.remat(step, prevent_cse=False, policy=remat.policy(config.remat)),
-            variable_broadcast="params",
-            split_rngs={"params": False},
-            unroll=config.unroll,
-            check_constancy_invariants=self.is_initializing(),
-        )(self, (first, memory), cues)
-        return forecast[self.warm_up :]
-
-    def _encode(self, embedded: Float[Array, "batch rows cols widths"], memory: Memory) -> Memory:
-        config = self.config
-        encoders: list[nn.Module] = []
+    ) -> tuple[Cell, Float[Array, "steps batch rows cols widths"]]:
+        """The cell, and each step's context: all of the embedding that precedes the rollout."""
+        config, dtype, width = self.config, context.dtype, self.config.width
+        *_, rows, cols, values = guesses.shape
+        encoders: list[Spatial | Temporal] = []
         if config.spatial:
-            encoders.append(SpatialModule(config.heads, config.fourier_layers, name="spatial"))
+            spatial = SpatialModule(config.heads, config.fourier_layers, name="spatial")
+            encoders.append(spatial.block(rows, cols, width))
         if config.temporal:
-            solver = config.solver, config.solver_steps
-            encoders.append(TemporalModule(*solver, self.wrap, name="temporal"))
-        parts = zip(encoders, jnp.split(embedded, len(encoders), -1), strict=True)
-        fusion = ChannelFusion(config.width, config.channel_attention, name="fusion")
-        features = fusion(jnp.concatenate([encode(x) for encode, x in parts], -1))
-        if config.cache:
-            return CachePropagator(name="propagator")(memory, features)
-        return memory._replace(state=features)
-
-    def _decode(self, state: Tokens, cue: Cue) -> Patches:
-        """Zero during the warm-up. A GPU would have to ask its host in order to branch."""
-        decoder = Decoder(self.patch, cue.spread.size // self.patch**2, name="decoder")
-        if self.is_initializing() or not self.warm_up or on_accelerator():
-            return (cue.number >= 0) * decoder(state)
-        nothing = jnp.zeros(cue.guess.shape, state.dtype)
-        return nn.cond(cue.number >= 0, Decoder.__call__, lambda *_: nothing, decoder, state)
+            temporal = TemporalModule(
+                config.solver, config.solver_steps, self.wrap, name="temporal"
+            )
+            encoders.append(temporal.block(width))
+        widths = len(encoders) * width
+        kernel, bias = Dense(widths, name="embed").affine(2 * values)
+        of_segment, of_guess = _whitened(kernel, whitening)
+        propagator = CachePropagator(name="propagator")
+        cell = Cell(
+            of_segment,
+            encoders,
+            ChannelFusion(width, config.channel_attention, name="fusion").block(widths),
+            propagator.block(config.cache_slots, width) if config.cache else None,
+            Decoder(self.patch, spread.shape[1], name="decoder").block(width),
+            dtype,
+        )
+        # The spread grows with the lead, so it also tells the network how far ahead it is.
+        lead = Dense(width, 0.5, name="lead")(spread.astype(dtype))
+        context = jnp.tile(context + rearrange(lead, "n w -> n 1 1 1 w"), len(encoders))
+        return cell, context + _embed(guesses, of_guess, dtype) + bias.reshape(1, 1, 1, 1, -1)
 
 
 def _whitened(kernel: Array, whitening: Array) -> list[Array]:
@@ -130,14 +104,11 @@ def _whitened(kernel: Array, whitening: Array) -> list[Array]:
     return list(permute(whitened, "cells (half s) f -> half f (cells s)", half=2))
 
 
-def _embed(patches: Array, kernel: Array) -> Array:
-    """In float32 even on an accelerator, because the whitening magnifies rounding."""
-    flat = narrowing(patches.reshape(-1, patches.shape[-1]), kernel, "high")
-    return remat.kept(flat).reshape(*patches.shape[:-1], -1)
-
-
-def _taught(fed: Patches, number: Int[Array, ""], teacher: Teacher) -> Patches:
-    index = number.clip(0, len(teacher.truth) - 1)
-    truth, share = teacher.truth[index], teacher.share[index] * (index == number)
-    share = jnp.where(jnp.isnan(truth), 0, rearrange(share, "b -> b 1 1 1"))
-    return fed + share * (jnp.where(jnp.isnan(truth), 0, truth) - fed)
+def _embed(patches: Array, kernel: Array, dtype: DTypeLike) -> Array:
+    """Never in bfloat16, because the whitening magnifies rounding."""
+    flat = patches.reshape(-1, patches.shape[-1])
+    if on_accelerator():
+        flat = jnp.matmul(flat, kernel.T, precision="high" if dtype == jnp.bfloat16 else None)
+    else:
+        flat = narrowing(flat, kernel)
+    return kept(flat).reshape(*patches.shape[:-1], -1)

@@ -38,8 +38,9 @@ class ModelConfig:
     """Forecast the departure from a least-squares stencil."""
     remat: bool = False
     """Compute each rollout step again for its gradient, in less memory and more time."""
-    unroll: int = 1
-    """Rollout steps compiled in a row. More compiles slower and may run faster."""
+    unroll: int | None = None
+    """Rollout steps compiled in a row. More compiles slower and may run faster. By default 1, but
+    on an accelerator all of a rollout of up to 12."""
 
     def __post_init__(self) -> None:
         require_at_least(4, width=self.width)

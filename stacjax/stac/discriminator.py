@@ -3,7 +3,7 @@
 from flax import linen as nn
 from jaxtyping import Array, Float
 
-from stacjax.layers.convolution import neighbourhoods
+from stacjax.layers.convolution import Convolution
 from stacjax.layers.dense import Dense
 
 
@@ -18,5 +18,6 @@ class Discriminator(nn.Module):
         self, patches: Float[Array, "batch rows cols values"]
     ) -> Float[Array, "batch rows cols"]:
         x = nn.leaky_relu(Dense(self.width, name="embed")(patches), 0.2)
-        x = nn.leaky_relu(Dense(self.width, name="mix")(neighbourhoods(x, 3, self.wrap)), 0.2)
+        mix = Convolution(Dense(self.width, name="mix").affine(9 * self.width), self.wrap)
+        x = nn.leaky_relu(mix(x), 0.2)
         return Dense(1, name="score")(x)[..., 0]

@@ -1,9 +1,9 @@
-"""STAC: the rollout of its cell over the history and the forecast, as one scan."""
+"""STAC: the rollout of its cell over the history and the forecast."""
 
 import math
 
 import jax.numpy as jnp
-from einops import rearrange
+from einops import rearrange, repeat
 from flax import linen as nn
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
@@ -17,9 +17,10 @@ from stacjax.layers.patches import (
     grid_mask,
     to_patches,
 )
-from stacjax.stac.cell import Cell, Teacher
+from stacjax.stac.cell import CellModule
 from stacjax.stac.config import ModelConfig
 from stacjax.stac.linear_path import LinearPath
+from stacjax.stac.rollout import Rollout, Teacher, roll_out
 
 _TOKENS_AT_ONCE, _VALUES_AT_ONCE = 400, 2**21
 
@@ -86,8 +87,12 @@ class STAC(nn.Module):
         static: Array | None = None,
         truth: Array | None = None,
         mixup: Array | None = None,
+        pooled: bool = False,
     ) -> Float[Array, "segments batch token_rows token_cols values"]:
-        """The same forecast, from the layout of `as_images` to that of `to_patches`."""
+        """The same forecast, from the layout of `as_images` to that of `to_patches`.
+
+        With `pooled`, its gradient takes an accelerator fewer kernels, but has no forward mode.
+        """
         _, known, channels, rows, cols = history.shape
         patch, segment = self.layout(known, rows, cols)
         history = jnp.where(jnp.isnan(history), 0, history)
@@ -120,15 +125,13 @@ class STAC(nn.Module):
         trust = jnp.asarray(linear.trust)
         if rows % patch or cols % patch:
             trust = trust * grid_mask(rows, cols, patch, segment * channels)
-        return Cell(self.config, patch, self.wrap, -start // segment, name="cell")(
-            first,
-            guesses,
-            rearrange(spread, "(n t) v -> n (t v)", t=segment),
-            context,
-            jnp.asarray(linear.whitening),
-            trust,
-            teacher,
+        spread = rearrange(spread, "(n t) v -> n (t v)", t=segment)
+        cell, context = CellModule(self.config, patch, self.wrap, name="cell")(
+            guesses, spread, context, jnp.asarray(linear.whitening)
         )
+        spread = repeat(spread, "n s -> n 1 1 1 (cells s)", cells=patch**2)
+        inputs = Rollout(first, guesses, spread, context, trust, teacher, -start // segment)
+        return roll_out(cell, inputs, self.config, pooled)
 
     def _place(self, tokens: tuple[int, ...], static: Array | None, patch: int) -> Array:
         """What each token knows of where it is."""

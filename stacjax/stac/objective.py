@@ -7,9 +7,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from einops import rearrange, reduce
+from einops import rearrange
 from jaxtyping import Array, ArrayLike, Float, Int, Key, PRNGKeyArray, PyTree
 
+from stacjax.layers.backend import stored
 from stacjax.layers.patches import from_patches, to_patches
 from stacjax.stac.config import LossConfig
 from stacjax.stac.corpus import Corpus
@@ -148,7 +149,7 @@ class StacObjective:
         """The forecast of the output channels, in patches."""
         variables = {"params": weights["model"] | {"linear": corpus.linear}}
         patches = self.model.apply(
-            variables, known, leads, clock, corpus.static, **teaching, method="rollout"
+            variables, known, leads, clock, corpus.static, **teaching, pooled=True, method="rollout"
         )
         cells = rearrange(jnp.asarray(patches), "... (cells v) -> ... cells v", v=known.shape[2])
         return rearrange(cells[..., : corpus.scale.shape[0]], "... cells v -> ... (cells v)")
@@ -170,13 +171,16 @@ class StacObjective:
             whole = jnp.broadcast_to(~jnp.isnan(real).any(1, keepdims=True), last.shape)
             last = jnp.where(whole, last, 0)
             fake = fake * to_patches(whole.astype(last.dtype), patch, segment)
-        real = to_patches(last, patch, segment)
+        both = jnp.concatenate([to_patches(last, patch, segment), fake]).astype(self.model.dtype)
+        patches = stored(rearrange(both, "n b r c v -> (n b) r c v"))
 
-        def distance(params: PyTree, segments: Array, target: float) -> Array:
-            patches = rearrange(segments.astype(self.model.dtype), "n b r c v -> (n b) r c v")
-            scores = jnp.asarray(self._critic.apply({"params": params}, patches), jnp.float32)
-            return reduce((scores - target) ** 2, "(n b) r c -> b", "mean", n=len(segments))
+        def scores(params: PyTree, patches: Array) -> Array:
+            each = jnp.asarray(self._critic.apply({"params": params}, patches), jnp.float32)
+            return rearrange(each, "(n b) r c -> b n (r c)", n=len(both))
 
-        fooling = distance(jax.lax.stop_gradient(critic), fake, 1.0)
-        telling = distance(critic, real, 1.0) + distance(critic, jax.lax.stop_gradient(fake), 0.0)
+        # These are the same values, which XLA computes once.
+        judged = scores(jax.lax.stop_gradient(critic), patches)
+        judging = scores(critic, jax.lax.stop_gradient(patches))
+        fooling = jnp.mean((judged[:, 1:] - 1) ** 2, (1, 2))
+        telling = jnp.mean((judging[:, 0] - 1) ** 2, 1) + jnp.mean(judging[:, 1:] ** 2, (1, 2))
         return fooling, telling / 2

@@ -8,13 +8,14 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
 from stacjax.layers.attention import read_slots
-from stacjax.layers.dense import Dense, Tokens
+from stacjax.layers.dense import Affine, Dense, Tokens
 
 
 class Memory(NamedTuple):
     """What the propagator carries from one segment to the next."""
 
     state: Tokens
+    """In float32, since it is a running blend."""
     cache: Float[Array, "slots batch rows cols width"]
     """Past feature maps, newest first."""
     filled: Bool[Array, " slots"]
@@ -23,26 +24,45 @@ class Memory(NamedTuple):
 def empty_memory(slots: int, shape: tuple[int, ...], dtype: DTypeLike) -> Memory:
     """The memory before the first segment, for tokens of this shape."""
     return Memory(
-        jnp.zeros(shape, dtype), jnp.zeros((slots, *shape), dtype), jnp.zeros(slots, bool)
+        jnp.zeros(shape, jnp.float32), jnp.zeros((slots, *shape), dtype), jnp.zeros(slots, bool)
     )
 
 
-class CachePropagator(nn.Module):
+class Propagator(NamedTuple):
     """Q_m = g * X_m + (1 - g) * tanh(W [Q_(m-1), read]), with the gate g = sigmoid(V X_m).
 
     `read` is X_m's attention over the cache. X_m then enters the cache, and the oldest map leaves.
+    A cache with fewer slots than there are ages grows instead.
     """
 
-    @nn.compact
+    age_bias: Float[Array, " ages"]
+    query: Affine
+    recall: Affine
+    gate: Affine
+
     def __call__(self, memory: Memory, features: Tokens) -> Memory:
-        width = features.shape[-1]
-        age_bias = self.param("age_bias", nn.initializers.zeros, memory.filled.shape)
-        query = Dense(width, gain=0.3, name="query")(features)
-        read = read_slots(query, memory.cache, age_bias, memory.filled)
-        past = jnp.tanh(Dense(width, name="recall")(jnp.concatenate([memory.state, read], -1)))
-        gate = nn.sigmoid(Dense(width, gain=0.3, initial_bias=1.0, name="gate")(features))
+        ages, staying = self.age_bias[: len(memory.cache)], len(self.age_bias) - 1
+        read = read_slots(self.query(features), memory.cache, ages, memory.filled)
+        recalled = self.recall(jnp.concatenate([memory.state.astype(read.dtype), read], -1))
+        gate = nn.sigmoid(self.gate(features).astype(jnp.float32))
         return Memory(
-            state=gate * features + (1 - gate) * past,
-            cache=jnp.concatenate([features[None], memory.cache[:-1]]),
-            filled=jnp.concatenate([jnp.ones(1, bool), memory.filled[:-1]]),
+            state=gate * features + (1 - gate) * jnp.tanh(recalled.astype(jnp.float32)),
+            cache=jnp.concatenate([features[None], memory.cache[:staying]]),
+            filled=jnp.concatenate([jnp.ones(1, bool), memory.filled[:staying]]),
         )
+
+
+class CachePropagator(nn.Module):
+    """`Propagator`, with its weights."""
+
+    @nn.compact
+    def block(self, slots: int, width: int) -> Propagator:
+        return Propagator(
+            self.param("age_bias", nn.initializers.zeros, (slots,)),
+            Dense(width, gain=0.3, name="query").affine(width),
+            Dense(width, name="recall").affine(2 * width),
+            Dense(width, gain=0.3, initial_bias=1.0, name="gate").affine(width),
+        )
+
+    def __call__(self, memory: Memory, features: Tokens) -> Memory:
+        return self.block(len(memory.cache), features.shape[-1])(memory, features)

@@ -1,17 +1,44 @@
 """The ODE-enhanced temporal module."""
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array
 
-from stacjax.layers.convolution import neighbourhoods
+from stacjax.layers.convolution import Convolution
 from stacjax.layers.dense import Affine, Dense, Tokens
 from stacjax.layers.ode import integrate
 from stacjax.layers.remat import kept_tanh
 
 
+class Temporal(NamedTuple):
+    """h(1), where dh/dt = spread(tanh(narrow(h))) and h(0) is the input.
+
+    Both layers are affine, so h(t) = h(0) + spread(a(t)) with a the integral of the tanh. The
+    solver works on a and u = narrow(h), in a third of the channels; its result is the same. Its
+    state is float32, in which many small steps still add up.
+    """
+
+    narrow: Affine
+    spread: Convolution
+    both: Convolution
+    """`spread`, and then `narrow` without its bias."""
+    solver: str
+    steps: int
+
+    def __call__(self, state: Tokens) -> Tokens:
+        def slope(now: tuple[Array, Array]) -> tuple[Array, Array]:
+            hidden = kept_tanh(now[0])
+            return self.both(hidden.astype(state.dtype)).astype(jnp.float32), hidden
+
+        start = self.narrow(state).astype(jnp.float32)
+        _, total = integrate(slope, (start, jnp.zeros_like(start)), self.solver, self.steps)
+        return state + self.spread(total.astype(state.dtype))
+
+
 class VectorField(nn.Module):
-    """The weights of f(h) = conv3x3(tanh(conv1x1(h))), through a third of the channels."""
+    """The weights of a 1 x 1 convolution to a third of the channels, and of a 3 x 3 one back."""
 
     @nn.compact
     def __call__(self, width: int) -> tuple[Affine, Affine]:
@@ -21,25 +48,23 @@ class VectorField(nn.Module):
 
 
 class TemporalModule(nn.Module):
-    """h(1), where dh/dt = f(h) and h(0) is the input.
-
-    Both convolutions are affine, so h(t) = h(0) + conv3x3(a(t)) with a the integral of the tanh.
-    The solver works on a and u = conv1x1(h), in a third of the channels; its result is the same.
-    """
+    """`Temporal`, with its weights."""
 
     solver: str = "rk4"
     steps: int = 1
     wrap: bool = False
 
     @nn.compact
-    def __call__(self, state: Tokens) -> Tokens:
-        narrow, spread = VectorField(name="field")(state.shape[-1])
+    def block(self, width: int) -> Temporal:
+        narrow, spread = VectorField(name="field")(width)
         both = Affine(*(jnp.matmul(part, narrow.kernel, precision="highest") for part in spread))
+        return Temporal(
+            narrow,
+            Convolution(spread, self.wrap),
+            Convolution(both, self.wrap),
+            self.solver,
+            self.steps,
+        )
 
-        def slope(now: tuple[Array, Array]) -> tuple[Array, Array]:
-            hidden = kept_tanh(now[0])
-            return both(neighbourhoods(hidden, 3, self.wrap)), hidden
-
-        start = narrow(state)
-        _, total = integrate(slope, (start, jnp.zeros_like(start)), self.solver, self.steps)
-        return state + spread(neighbourhoods(total, 3, self.wrap))
+    def __call__(self, state: Tokens) -> Tokens:
+        return self.block(state.shape[-1])(state)

@@ -1,0 +1,1 @@
+"""Forms that are faster on a CPU. Each equals the plain form in the layer that chooses it."""
