@@ -1,5 +1,11 @@
-"""Orbax checkpoints: one replica as NumPy arrays, so they carry no device layout."""
+"""Orbax checkpoints: one replica as NumPy arrays, so they carry no device layout.
 
+Orbax's `v1` interface cannot serve one process of a TPU pod. Its barriers know a process by its
+number at the coordinator and its writers by `jax.process_index()`, and there the two differ. The
+classes used here go by the second alone.
+"""
+
+import json
 import logging
 import os
 import re
@@ -11,8 +17,8 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import orbax.checkpoint as orbax
 from jaxtyping import PyTree
-from orbax.checkpoint import v1 as orbax
 
 from stacjax import hosts
 from stacjax.errors import InputError
@@ -38,17 +44,21 @@ class Checkpoints:
         if step in self.steps():
             return
         sums = {name: _checksum(tree) for name, tree in trees.items()}
+        options = orbax.CheckpointManagerOptions(
+            max_to_keep=2,
+            create=False,  # Orbax will not make the folder for only some of the processes.
+            cleanup_tmp_directories=True,
+            enable_async_checkpointing=False,
+            multiprocessing_options=_alone(),
+        )
+        self._folder.mkdir(parents=True, exist_ok=True)
+        handlers = {name: _handler() for name in trees}
+        items = {name: orbax.args.PyTreeSave(tree) for name, tree in trees.items()}
         with (
             _plain_errors(),
-            orbax.training.Checkpointer(
-                self._folder,
-                context=_alone(),
-                save_decision_policy=orbax.training.save_decision_policies.FixedIntervalPolicy(1),
-                preservation_policy=orbax.training.preservation_policies.LatestN(2),
-                cleanup_tmp_directories=True,
-            ) as checkpointer,
+            orbax.CheckpointManager(self._folder, options=options, item_handlers=handlers) as saver,
         ):
-            checkpointer.save_checkpointables(step, trees, custom_metadata=sums)
+            saver.save(step, args=orbax.args.Composite(**items), force=True, custom_metadata=sums)
 
     def load(self, like: Trees) -> tuple[int, Trees]:
         """The newest step that is whole, and its trees: shaped as in `like`, or dicts for None."""
@@ -57,9 +67,11 @@ class Checkpoints:
                 return step, self._read(self._folder / str(step), like)
             except Exception as error:  # Orbax raises anything up to a bare Exception.
                 if step == steps[-1]:
+                    # The fault may lie with this host and not the files, so they are to be kept.
                     raise InputError(
-                        f"No checkpoint in {self._name} can be read ({type(error).__name__}). "
-                        "Restore a copy, or remove that folder to train from the start."
+                        f"No checkpoint in {self._name} can be read ({type(error).__name__}: "
+                        f"{str(error)[:200]}). If the files are damaged, restore a copy, or train "
+                        "from the start with another --out."
                     ) from error
                 console.print(
                     f"The checkpoint of step {step} is damaged ({type(error).__name__}), so the "
@@ -79,9 +91,10 @@ class Checkpoints:
 
     @staticmethod
     def _read(path: Path, like: Trees) -> Trees:
-        with _alone():
-            trees = orbax.load_checkpointables(path, like)
-            sums = orbax.checkpointables_metadata(path).custom_metadata
+        with orbax.Checkpointer(_handler(), multiprocessing_options=_alone()) as reader:
+            trees = {name: reader.restore(path / name, tree) for name, tree in like.items()}
+        # `reader.metadata` has them too, but logs a warning for a folder of several trees.
+        sums = json.loads((path / "_CHECKPOINT_METADATA").read_bytes())["custom_metadata"]
         # Orbax does not notice a changed byte within a large array.
         if isinstance(sums, dict) and any(
             n in sums and sums[n] != _checksum(trees[n]) for n in like
@@ -110,9 +123,10 @@ def _plain_errors() -> Iterator[None]:
         log.removeFilter(silence)
 
 
-def _alone() -> orbax.Context:
+def _handler() -> orbax.PyTreeCheckpointHandler:
+    return orbax.PyTreeCheckpointHandler(use_zarr3=True, multiprocessing_options=_alone())
+
+
+def _alone() -> orbax.options.MultiprocessingOptions:
     """Orbax otherwise waits for every process of a cluster to make the same call."""
-    context = orbax.Context()
-    context.multiprocessing.primary_host = hosts.index()
-    context.multiprocessing.active_processes = {hosts.index()}
-    return context
+    return orbax.options.MultiprocessingOptions(hosts.index(), active_processes={hosts.index()})
