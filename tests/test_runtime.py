@@ -1,7 +1,10 @@
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
+
+from stacjax import runtime
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's cache folder")
 
@@ -46,3 +49,41 @@ def test_the_users_settings_stand(devices, tmp_path):
 def test_it_is_harmless_once_jax_has_started_or_with_nowhere_to_cache(devices, tmp_path):
     (tmp_path / "stacjax").write_text("in the way")
     assert devices(before="jax.devices()") == 1
+
+
+JOINING = """
+import jax, socket, stacjax
+with socket.create_server(("127.0.0.1", 0)) as free:
+    address = f"127.0.0.1:{free.getsockname()[1]}"
+stacjax.join_cluster(stacjax.Cluster(address=address, processes=1, process=0))
+jax.jit(lambda x: 2 * x)(21)
+"""
+
+
+def test_in_a_cluster_xla_compiles_without_sharing_out_its_tuning(python, tmp_path):
+    """XLA dumps the options that differ from its defaults, a GPU's among them."""
+    flags = f"--xla_dump_to={tmp_path}"
+    result = python("-c", JOINING, XLA_FLAGS=flags, JAX_ENABLE_COMPILATION_CACHE="false")
+    assert result.returncode == 0, result.stderr
+    (options,) = tmp_path.glob("*lambda*.debug_options")
+    assert "xla_gpu_shard_autotuning: false" in options.read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "folder", "cached"),
+    [
+        ("--xla_gpu_shard_autotuning=false", None, True),
+        ("--xla_gpu_shard_autotuning=true", None, False),
+        ("--xla_gpu_shard_autotuning=true", "own", True),
+        ("flags.txt", None, False),
+    ],
+)
+def test_tuning_that_the_user_shares_turns_the_default_cache_off(
+    flags, folder, cached, monkeypatch
+):
+    values = {"jax_compilation_cache_dir": folder, "jax_enable_compilation_cache": True}
+    config = SimpleNamespace(values=values, update=values.__setitem__)
+    monkeypatch.setattr(runtime, "jax", SimpleNamespace(config=config))
+    monkeypatch.setenv("XLA_FLAGS", flags)
+    runtime.compile_independently()
+    assert (os.environ["XLA_FLAGS"], values["jax_enable_compilation_cache"]) == (flags, cached)

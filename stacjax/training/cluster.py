@@ -12,7 +12,7 @@ import numpy as np
 
 from stacjax import hosts
 from stacjax.errors import ClusterError
-from stacjax.runtime import prepare_jax
+from stacjax.runtime import compile_independently, prepare_jax
 from stacjax.terminal import console
 from stacjax.training.config import Cluster
 
@@ -28,6 +28,7 @@ def join_cluster(cluster: Cluster) -> None:
     """
     if not (cluster.auto or cluster.address):
         return
+    compile_independently()
     prepare_jax()
     # That service swallows SIGTERM. Training has its own handler, which also takes Ctrl-C.
     jax.config.update("jax_enable_preemption_service", False)

@@ -14,6 +14,7 @@ def calls(monkeypatch):
         raise ValueError("coordinator_address should be defined.")
 
     monkeypatch.setattr(jax.distributed, "initialize", refuse)
+    monkeypatch.setenv("XLA_FLAGS", "")  # Joining adds to it.
     return asked
 
 
