@@ -14,6 +14,7 @@ import numpy as np
 from flax.serialization import msgpack_restore, msgpack_serialize
 from jax.experimental.multihost_utils import broadcast_one_to_all, process_allgather
 
+from stacjax import slurm
 from stacjax.errors import ClusterError, InputError, StacjaxError
 
 Value = TypeVar("Value")
@@ -31,6 +32,11 @@ def index() -> int:
 def leads() -> bool:
     """Whether this is the one process that writes files."""
     return index() == 0
+
+
+def on_this_node() -> int:
+    """How many of the processes share this machine's memory and disk. Only Slurm tells."""
+    return slurm.tasks_on_node() if count() > 1 else 1
 
 
 def share_of(length: int) -> slice:

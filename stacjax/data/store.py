@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
+from stacjax import hosts, slurm
 from stacjax.errors import InputError
 
 _MEMORY_GB = 0.25
@@ -63,14 +64,17 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype, name: str) -> Store:
         raise InputError("STACJAX_MEMORY_GB must be a number, such as 8.") from error
     if size <= most * 1e9:
         return np.empty(shape, dtype)
-    usual = user_cache_path("stacjax", appauthor=False)
+    # On a cluster, the user's cache is on a small disk that every node shares.
+    usual = slurm.scratch_folder() or user_cache_path("stacjax", appauthor=False)
     folder = Path(os.environ.get("STACJAX_SCRATCH", usual)).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
-    if size > (free := 0.9 * shutil.disk_usage(folder).free):
+    copies = hosts.on_this_node()
+    if copies * size > (free := 0.9 * shutil.disk_usage(folder).free):
+        each = f" for each of this node's {copies} tasks" * (copies > 1)
         raise InputError(
-            f"{name} would take {size / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free. "
-            "Lower that with --every, --data.coarsen-to, --data.start or --variables, or set "
-            "STACJAX_SCRATCH to a folder on a larger disk."
+            f"{name} would take {size / 1e9:.1f} GB{each}, and {folder} has {free / 1e9:.1f} GB "
+            "free. Lower that with --every, --data.coarsen-to, --data.start or --variables, or "
+            "set STACJAX_SCRATCH to a folder on a larger disk."
         )
     return DiskFrames(shape, dtype, folder)
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import jax
 import numpy as np
 
-from stacjax import hosts
+from stacjax import hosts, slurm
 from stacjax.errors import ClusterError
 from stacjax.runtime import compile_independently, prepare_jax
 from stacjax.terminal import console
@@ -37,13 +37,14 @@ def join_cluster(cluster: Cluster) -> None:
         # JAX would listen on every interface.
         "coordinator_bind_address": os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", cluster.address),
     }
+    options: dict = {"local_device_ids": slurm.own_gpus()} if cluster.auto else manual
     watchdog = _exit_after(
         cluster.start_seconds,
         1,
         f"error: Not every process joined {cluster.address or 'the cluster'} within "
         f"{cluster.start_seconds} s. Start the same command on every host, check that each can "
-        "reach process 0, or raise --cluster.start-seconds. Process 0 listens only on that "
-        "address, unless JAX_COORDINATOR_BIND_ADDRESS gives another.\n",
+        "reach process 0, or raise --cluster.start-seconds. Without --cluster.auto, process 0 "
+        "listens only on its address, unless JAX_COORDINATOR_BIND_ADDRESS gives another.\n",
     )
     try:
         jax.distributed.initialize(
@@ -52,7 +53,7 @@ def join_cluster(cluster: Cluster) -> None:
             cluster.process,
             initialization_timeout=cluster.start_seconds + _LEAVING_SECONDS,
             heartbeat_timeout_seconds=cluster.silence_seconds,
-            **({} if cluster.auto else manual),
+            **options,
         )
         homes = [device.process_index for device in jax.devices()]
     except (ValueError, RuntimeError) as error:
