@@ -57,7 +57,7 @@ class Cluster:
     """The processes that train together. By default there is one, and no network is touched."""
 
     auto: bool = False
-    """Detect the cluster: Cloud TPU, GKE, Slurm or Open MPI. This may ask a metadata server."""
+    """Detect the cluster: Slurm's srun, Cloud TPU or Open MPI 4. This may ask a metadata server."""
     address: str | None = None
     """HOST:PORT at which process 0 is to listen, for a cluster given by hand."""
     processes: int | None = None
