@@ -1,11 +1,14 @@
 """A trained model: forecast, evaluate and load."""
 
+from collections.abc import Generator
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 from jaxtyping import Float, Int, PyTree
 
+from stacjax import hosts
+from stacjax.batching import Batches, pipelined
 from stacjax.config import Config, Task
 from stacjax.data.reading import read_record
 from stacjax.data.record import Record
@@ -13,22 +16,17 @@ from stacjax.data.schema import Schema
 from stacjax.data.seen import Seen
 from stacjax.data.sources import FORECAST_MARK, Data, require_replaceable
 from stacjax.data.statistics import Statistics
-from stacjax.data.timeaxis import Times
 from stacjax.errors import InputError, require_at_least
-from stacjax.evaluation.baselines import baseline_forecasts
-from stacjax.evaluation.metrics import Frames
-from stacjax.evaluation.scores import score_windows
+from stacjax.evaluation.scores import label_scores
+from stacjax.evaluation.scoring import sum_windows
 from stacjax.files import PathLike
 from stacjax.hindcast import hindcast_starts, write_hindcast
-from stacjax.predictor import Predictor
+from stacjax.predictor import Predictor, Trained
 from stacjax.run_folder import Manifest, RunFolder
 from stacjax.runtime import prepare_jax
 from stacjax.stac.model import STAC
 from stacjax.terminal import console
 from stacjax.training.devices import compute_dtype
-
-Histories = Float[np.ndarray, "batch history rows cols channels"]
-Phases = Float[np.ndarray, "batch frames 2"]
 
 
 def build_network(task: Task, config: Config, schema: Schema) -> STAC:
@@ -56,6 +54,7 @@ class Forecaster:
         self.statistics = Statistics.from_tree(saved["statistics"])
         self._seen = Seen(**saved["seen"])
         self._predictor = Predictor(self.network, self.params, self.statistics.static)
+        self._trained = Trained(self.network, self.params, self.statistics.static)
 
     def forecast(self, data: Data, horizon: int | None = None) -> xr.Dataset:
         """The `horizon` frames that follow the last `history` frames of `data`."""
@@ -118,17 +117,37 @@ class Forecaster:
                 "have a gap or an empty frame. Give data that ends in that many whole frames."
             )
         future = record.times.following(step, horizon or task.horizon)
-        forecast = record.label(self.ahead(record, len(record.times) - 1, future), future)
+        lasts = len(record.times) * np.arange(1, record.trajectories + 1) - 1
+        phases = np.broadcast_to(future.phases(), (len(lasts), len(future), 2))
+        forecast = record.label(np.stack(list(self.ahead(record, lasts, phases))), future)
         return forecast.assign_attrs(title=f"STAC forecast: {record.title}", history=FORECAST_MARK)
 
-    def ahead(self, record: Record, last: int, future: Times) -> Frames:
-        """Every trajectory's forecast from the history that ends at the time numbered `last`."""
-        recent = np.arange(last + 1 - self.manifest.task.history, last + 1)
-        phases = np.concatenate([record.phases[recent], future.phases()])
-        firsts = range(0, len(record.frames), len(record.times))
-        return np.concatenate(
-            [self.predict(record.frames[n + recent][None], phases[None]) for n in firsts]
-        )
+    def ahead(
+        self,
+        record: Record,
+        lasts: Int[np.ndarray, " forecasts"],
+        phases: Float[np.ndarray, "forecasts leads 2"],
+    ) -> Generator[Float[np.ndarray, "leads rows cols channels"], None, None]:
+        """Forecast from the history that ends at each of the frames `lasts`, for its `phases`.
+
+        The forecasts are made in batches, as they are asked for. They are in the data's units.
+        """
+        history, leads, scaler = self.manifest.task.history, phases.shape[1], self.statistics.scaler
+        most = self._trained.most_windows(history, leads, record.frames.shape[1:])
+        devices, numbers = Batches.of(len(lasts), most, leads * record.frames[0].size)
+
+        def read(batch: np.ndarray) -> PyTree:
+            batch = batch.ravel().clip(max=len(lasts) - 1)
+            frames = lasts[batch, None] + np.arange(1 - history, 1)
+            distinct = np.unique(frames)
+            anomalies = scaler.to_anomalies(record.frames[distinct], record.phases[distinct])
+            clock = scaler.clock(np.concatenate([record.phases[frames], phases[batch]], 1))
+            return devices.deal((anomalies[distinct.searchsorted(frames)], clock.astype("float32")))
+
+        batches = pipelined(read, lambda pair: self._predictor.on_devices(devices, *pair), numbers)
+        forecasts = (forecast for batch in batches for share in batch for forecast in share)
+        for future, anomalies in zip(phases, forecasts, strict=False):
+            yield scaler.to_values(anomalies, future).clip(*self.statistics.bounds)
 
     def unseen_windows(self, record: Record) -> tuple[Int[np.ndarray, " windows"], int]:
         """The windows that forecast no frame used in fitting, and how many frames those were."""
@@ -151,33 +170,21 @@ class Forecaster:
         self, record: Record, windows: Int[np.ndarray, " windows"], share: bool = False
     ) -> xr.Dataset:
         """`evaluate`, for these windows of data that is already read. Hosts may `share` them."""
-        task = self.manifest.task
-        return score_windows(
-            self.predict_all,
+        task, thresholds = self.manifest.task, self.manifest.config.data.thresholds
+        totals = sum_windows(
+            self._trained,
+            self.stencil,
+            self.statistics,
             record,
-            windows,
+            windows[hosts.share_of(len(windows))] if share else windows,
             task.history,
             task.horizon,
-            self.statistics,
-            self.manifest.config.data.thresholds,
-            share,
+            thresholds,
+            self._trained.most_windows(task.history, task.horizon, record.frames.shape[1:]),
         )
-
-    def predict_all(self, history: Histories, phases: Phases) -> dict[str, Frames]:
-        """STAC's forecast and the baselines', as arrays in the data's units."""
-        statistics, wrap = self.statistics, self.manifest.schema.grid.is_global
-        baselines = baseline_forecasts(history, phases, statistics.normal, self.stencil, wrap)
-        bounded = {name: frames.clip(*statistics.bounds) for name, frames in baselines.items()}
-        return {"stac": self.predict(history, phases)} | bounded
-
-    def predict(self, history: Histories, phases: Phases) -> Frames:
-        """STAC's forecast alone."""
-        statistics, known = self.statistics, history.shape[1]
-        anomalies = self._predictor(
-            statistics.scaler.to_anomalies(history, phases[:, :known]),
-            statistics.scaler.clock(phases).astype(np.float32),
-        )
-        return statistics.scaler.to_values(anomalies, phases[:, known:]).clip(*statistics.bounds)
+        totals = hosts.summed(totals) if share else totals
+        scores = label_scores(totals, "stac", record.schema, self.statistics.span, thresholds)
+        return scores.assign_attrs(title=record.title, windows=len(windows))
 
 
 def load(run: PathLike) -> Forecaster:

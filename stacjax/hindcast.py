@@ -1,7 +1,10 @@
 """Forecasts from many start times, in WeatherBench 2's layout."""
 
+import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +12,15 @@ import netCDF4
 import numpy as np
 import xarray as xr
 import zarr
-from jaxtyping import Bool
+from einops import rearrange
+from jaxtyping import Bool, Float
+from threadpoolctl import threadpool_limits
 
 from stacjax.data.record import Record
 from stacjax.data.selection import in_span
 from stacjax.data.sources import FORECAST_MARK
-from stacjax.data.timeaxis import Times
+from stacjax.data.store import blocks
+from stacjax.data.timeaxis import Step, Times
 from stacjax.errors import InputError
 from stacjax.files import replacing, storable
 
@@ -25,6 +31,8 @@ LEAD = "prediction_timedelta"
 
 Starts = Bool[np.ndarray, "trajectories time"]
 """The frames that a forecast starts from, as the last of its history."""
+
+Forecasts = Float[np.ndarray, "starts trajectories leads rows cols channels"]
 
 
 def hindcast_starts(
@@ -52,19 +60,45 @@ def hindcast_starts(
     return starts & ((record.ticks - record.ticks[starts.any(0).argmax()]) % stride == 0)
 
 
+# Between NumPy's small products, its BLAS threads would spin on the cores that JAX needs.
+@threadpool_limits.wrap(1, "blas")
 def write_hindcast(
     model: "Forecaster", record: Record, starts: Starts, horizon: int, path: Path
 ) -> int:
-    """Write one start time after another, and return how many there were."""
+    """Write a few start times while the next are forecast, and return how many there were."""
     times, step = np.flatnonzero(starts.any(0)), record.schema.step
     valid = [Times(record.times.values[: time + 1][-3:]).following(step, horizon) for time in times]
+    wanted = starts.T[times]
+    start, trajectory = np.nonzero(wanted)
+    phases = np.stack([future.phases() for future in valid])[start]
+    forecasts = model.ahead(record, trajectory * len(record.times) + times[start], phases)
+    shape = (record.trajectories, horizon, *record.frames.shape[1:])
+    with (
+        closing(forecasts),
+        replacing(path) as temporary,
+        _hindcast_file(record, times, valid, temporary) as write,
+        ThreadPoolExecutor(1) as writer,
+    ):
+        written = None
+        for block in blocks(np.arange(len(times)), math.prod(shape)):
+            frames = np.full((len(block), *shape), np.nan, record.frames.dtype)
+            for place in np.argwhere(wanted[block]):
+                frames[*place] = next(forecasts)
+            if written:
+                written.result()
+            written = writer.submit(write, int(block[0]), frames)
+        if written:
+            written.result()
+    return len(times)
 
-    def forecast(number: int) -> xr.Dataset:
-        frames = model.ahead(record, int(times[number]), valid[number])
-        frames[~starts[:, times[number]]] = np.nan
-        return _in_layout(record.label(frames, valid[number]), record)
 
-    first = forecast(0)
+@contextmanager
+def _hindcast_file(
+    record: Record, times: np.ndarray, valid: list[Times], path: Path
+) -> Iterator[Callable[[int, Forecasts], None]]:
+    """Lay the file out, and give a function that fills it from the start of a given number on."""
+    blank = np.broadcast_to(0, (record.trajectories, len(valid[0]), *record.frames.shape[1:]))
+    first = _in_layout(record.label(blank, valid[0]), record)
     skeleton = first.drop_vars(list(first)).assign_coords(
         time=("time", record.times.values[times], {"standard_name": "forecast_reference_time"}),
         valid_time=(("time", LEAD), np.stack([v.values for v in valid]), {"standard_name": "time"}),
@@ -75,7 +109,7 @@ def write_hindcast(
         "Conventions": "CF-1.8",
     }
     others = " ".join(str(name) for name in skeleton.coords if name not in skeleton.dims)
-    with replacing(path) as temporary, _growing(skeleton, temporary) as create:
+    with _growing(skeleton, path) as create:
         arrays = {
             name: create(
                 str(name),
@@ -86,10 +120,17 @@ def write_hindcast(
             )
             for name, a in first.items()
         }
-        for number in range(len(times)):
-            for name, array in (forecast(number) if number else first).items():
-                arrays[name][number] = array.values
-    return len(times)
+        # Labelling is slow, so several starts take it at once, as one forecast with numbered leads.
+        numbered = replace(record, schema=replace(record.schema, step=Step(1, "plain")))
+
+        def write(start: int, forecasts: Forecasts) -> None:
+            frames = rearrange(forecasts, "s n t r c v -> n (s t) r c v")
+            labelled = numbered.label(frames, Times(np.arange(frames.shape[1])))
+            for name, array in _in_layout(labelled, record).items():
+                values = rearrange(array.values, "(s t) ... -> s t ...", s=len(forecasts))
+                arrays[name][start : start + len(forecasts)] = values
+
+        yield write
 
 
 def _in_layout(forecast: xr.Dataset, record: Record) -> xr.Dataset:

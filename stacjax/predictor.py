@@ -1,14 +1,59 @@
 """Forecasts of scaled arrays, spread over the devices."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 
+import jax
 import numpy as np
+from flax import struct
 from jaxtyping import Array, Float, PyTree
 
+from stacjax.layers.backend import on_accelerator
 from stacjax.layers.grouped import map_groups
 from stacjax.stac.model import STAC
 from stacjax.training.devices import Devices
+
+# Enough to fill an accelerator. The host holds a few such batches for each one.
+_MOST_VALUES = 2**24
+_SHARE_OF_MEMORY = 0.5
+# High estimates of the bytes that it takes to forecast and score a window: for each of its values,
+# each feature of a token, and each pair of tokens.
+_BYTES_A_VALUE, _BYTES_A_FEATURE, _BYTES_A_PAIR = 256, 256, 64
+
+
+class Trained(struct.PyTreeNode):
+    """A network and its arrays, as a function that can be an argument of a compiled program."""
+
+    network: STAC = struct.field(pytree_node=False)
+    params: PyTree
+    static: Float[Array | np.ndarray, "rows cols fields"]
+
+    def __call__(
+        self,
+        history: Float[Array, "batch history rows cols channels"],
+        clock: Float[Array, "batch frames terms"],
+    ) -> Float[Array, "batch leads rows cols channels"]:
+        leads = clock.shape[1] - history.shape[1]
+        return map_groups(
+            lambda part: self.network.apply(
+                {"params": self.params}, part[0], leads, clock=part[1], static=self.static
+            ),
+            (history, clock),
+            self.network.cpu_batch(*history.shape[1:]),
+        )
+
+    def most_windows(self, history: int, leads: int, frame: tuple[int, ...]) -> int:
+        """What a device takes at once: what a core's cache holds, or what fills an accelerator."""
+        if not on_accelerator():
+            return self.network.cpu_batch(history, *frame)
+        patch, _ = self.network.layout(history, *frame[:2])
+        values = (history + leads) * math.prod(frame)
+        tokens = math.ceil(frame[0] / patch) * math.ceil(frame[1] / patch)
+        token_bytes = _BYTES_A_FEATURE * self.network.config.width + _BYTES_A_PAIR * tokens
+        room = _SHARE_OF_MEMORY * _accelerator_bytes()
+        fitting = int(room / (_BYTES_A_VALUE * values + tokens * token_bytes))
+        return max(1, min(fitting, _MOST_VALUES // values))
 
 
 class Predictor:
@@ -39,13 +84,11 @@ class Predictor:
 @lru_cache(maxsize=16)
 def _mapped(network: STAC, devices: Devices) -> Callable:
     def forecast(shared: tuple, history: Array, clock: Array) -> Array:
-        (params, static), leads = shared, clock.shape[1] - history.shape[1]
-        return map_groups(
-            lambda part: network.apply(
-                {"params": params}, part[0], leads, clock=part[1], static=static
-            ),
-            (history, clock),
-            network.cpu_batch(*history.shape[1:]),
-        )
+        return Trained(network, *shared)(history, clock)
 
     return devices.map(forecast)
+
+
+def _accelerator_bytes() -> int:
+    """A CPU that takes an accelerator's path reports none, and counts as a small one."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**31)

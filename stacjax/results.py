@@ -89,11 +89,10 @@ def _print(scores: xr.Dataset) -> None:
 
 def _example(model: Forecaster, record: Record, window: int) -> Example:
     task = model.manifest.task
-    frames = window + np.arange(task.history + task.horizon)
-    values, phases = record.frames[frames], record.phases[frames]
-    forecast = model.predict(values[None, : task.history], phases[None])[0]
-    times = Times(record.times.values[frames[task.history :] % len(record.times)])
-    return Example(values[task.history :], forecast, times)
+    future = window + task.history + np.arange(task.horizon)
+    (forecast,) = model.ahead(record, future[:1] - 1, record.phases[None, future])
+    times = Times(record.times.values[future % len(record.times)])
+    return Example(record.frames[future], forecast, times)
 
 
 def _facts(model: Forecaster, record: Record) -> dict[str, str]:

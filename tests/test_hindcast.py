@@ -39,9 +39,44 @@ def test_members_another_calendar_and_a_failure_half_way(trained, waves, tmp_pat
     assert hindcast["member"].values.tolist() == [4, 7]
     assert str(hindcast["valid_time"].values[0, 0]) == "2021-03-01 00:00:00"
 
-    answers = iter([np.zeros((2, 4, 7, 12, 1))])
-    monkeypatch.setattr(stacjax.Forecaster, "ahead", lambda *_: next(answers))
-    with pytest.raises((StopIteration, RuntimeError)):
+    def ahead(*_):
+        yield from np.zeros((3, 4, 7, 12, 1))
+        raise RuntimeError("The device is lost.")
+
+    monkeypatch.setattr("stacjax.data.store._VALUES_A_BLOCK", 1)
+    monkeypatch.setattr(stacjax.Forecaster, "ahead", ahead)
+    with pytest.raises(RuntimeError, match="is lost"):
         trained[0].hindcast(data, tmp_path / "h.zarr")
     assert [path.name for path in tmp_path.iterdir()] == ["h.zarr"]
     xr.testing.assert_equal(xr.load_dataset(tmp_path / "h.zarr", decode_timedelta=True), hindcast)
+
+
+def test_batches_and_blocks_that_do_not_divide_give_each_member_its_own_forecast(
+    trained, waves, tmp_path, monkeypatch
+):
+    model, one = trained[0], waves(9, start="2021-01-01")
+    data = xr.concat([one, one.roll(lon=3), one.roll(lon=7)], "member")
+    data["t2m"][1, 4] = np.nan
+    monkeypatch.setattr("stacjax.predictor.Trained.most_windows", lambda *_: 2)
+    monkeypatch.setattr("stacjax.data.store._VALUES_A_BLOCK", 2 * 3 * 4 * 7 * 12)
+    hindcast = (
+        model.hindcast(data, tmp_path / "h.nc").load()["t2m"].transpose("time", "member", ...)
+    )
+    for start, member in np.ndindex(7, 3):
+        if member == 1 and start in (2, 3, 4):
+            assert hindcast[start, member].isnull().all()
+            continue
+        single = model.forecast(data.isel(member=member, time=slice(start + 3)))["t2m"]
+        np.testing.assert_allclose(hindcast[start, member], single.transpose(..., "lat"), 1e-6)
+    together = model.forecast(data)["t2m"].transpose("member", "time", "lon", "lat")
+    np.testing.assert_allclose(hindcast[-1], together, 1e-6)
+
+
+def test_a_failure_to_write_is_raised_and_leaves_no_file(trained, waves, tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr("stacjax.hindcast.rearrange", full)
+    with pytest.raises(OSError, match="No space"):
+        trained[0].hindcast(waves(), tmp_path / "h.nc")
+    assert not list(tmp_path.iterdir())

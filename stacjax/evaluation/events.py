@@ -1,33 +1,58 @@
-"""Scores of events: whether a forecast reaches a threshold where the truth does."""
+"""Scores of events: whether a forecast reaches a threshold where the truth does.
 
+A value's rank is the number of thresholds that it reaches, so it reaches one of them just when its
+rank is at least that threshold's own. Ranks taken of the data as it was read are exact, however
+its values are rounded on their way to a device.
+"""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from einops import rearrange
+from jaxtyping import Array, Float, Int
 
-from stacjax import hosts
-from stacjax.evaluation.metrics import Frames
+from stacjax.layers.grouped import map_groups
 
 CSI = "critical success index"
 
+Values = TypeVar("Values", np.ndarray, jax.Array)
 
-class Events:
-    """Each method's counts of cells, pooled over all windows and leads, and not weighted."""
 
-    def __init__(self, thresholds: tuple[float, ...]) -> None:
-        self._thresholds = thresholds
-        self._counts: dict[str, np.ndarray] = {}
+def ranks(values: Values, thresholds: Iterable) -> Values:
+    """How many of the thresholds each value is at or above; -1 for a missing value."""
+    missing = (values != values).astype(np.int16)
+    return sum(((values >= level).astype(np.int16) for level in thresholds), -missing)
 
-    def add(self, forecasts: dict[str, Frames], truth: Frames, counted: int) -> None:
-        """Count the first `counted` windows. A missing value meets no comparison."""
-        for method, forecast in forecasts.items():
-            x, y = forecast[:counted], truth[:counted]
-            counts = [
-                [(both >= level).sum((0, 1, 2, 3)) for level in self._thresholds]
-                for both in (np.minimum(x, y), np.maximum(x, y))
-            ]
-            self._counts[method] = self._counts.get(method, 0) + np.array(counts)
 
-    def critical_success(self, shared: bool) -> dict[str, Float[np.ndarray, "thresholds channels"]]:
-        """Hits over hits, misses and false alarms; NaN where there is none of them."""
-        counts = hosts.summed(self._counts) if shared else self._counts
-        with np.errstate(invalid="ignore"):
-            return {method: hits / either for method, (hits, either) in counts.items()}
+def event_counts(
+    forecasts: Int[Array, "methods batch leads channels rows cols"],
+    truth: Int[Array, "batch leads channels rows cols"],
+    thresholds: Int[Array, " thresholds"],
+) -> dict[str, Int[Array, "batch leads channels methods thresholds"]]:
+    """From ranks, the cells where both reach a threshold, and where either does.
+
+    Cells are not weighted, and one that is missing in the forecast or the truth is not counted.
+    """
+
+    def count(images: tuple[Array, Array]) -> dict[str, Array]:
+        lower = jnp.minimum(*images)
+        higher = jnp.where(lower < 0, lower, jnp.maximum(*images))
+        return {
+            name: jnp.sum(rank[:, :, None] >= thresholds[None, None, :, None], -1, jnp.int32)
+            for name, rank in {"hits": lower, "events": higher}.items()
+        }
+
+    images = (rearrange(x, "m b t v r c -> (b t v) m (r c)") for x in (forecasts, truth[None]))
+    counts = map_groups(count, tuple(images))
+    return {name: each.reshape(*truth.shape[:3], *each.shape[1:]) for name, each in counts.items()}
+
+
+def critical_success(
+    totals: dict[str, Int[np.ndarray, "leads channels methods thresholds"]],
+) -> Float[np.ndarray, "methods thresholds channels"]:
+    """Hits over hits, misses and false alarms, at all leads; NaN where there is none of them."""
+    with np.errstate(invalid="ignore"):
+        return rearrange(totals["hits"].sum(0) / totals["events"].sum(0), "v m k -> m k v")

@@ -1,78 +1,43 @@
 """Scores of several methods over many windows, as a labelled dataset, a table and a file."""
 
-from collections.abc import Callable
 from pathlib import Path
 
-import jax
 import numpy as np
 import pandas as pd
 import xarray as xr
-from jaxtyping import Int
+from jaxtyping import Float
 from rich.table import Table
-from threadpoolctl import threadpool_limits
 
-from stacjax import hosts
-from stacjax.data.record import Record
-from stacjax.data.statistics import Statistics
-from stacjax.evaluation.events import CSI, Events
-from stacjax.evaluation.metrics import METRICS, Frames, Tally
+from stacjax.data.schema import Schema
+from stacjax.evaluation.baselines import BASELINES
+from stacjax.evaluation.events import CSI, critical_success
+from stacjax.evaluation.metrics import METRICS, metrics_from
+from stacjax.evaluation.scoring import Totals
 from stacjax.files import as_text, replacing
 
-Predict = Callable[[np.ndarray, np.ndarray], dict[str, Frames]]
-"""From histories, and the phases of their whole windows, to each method's forecast."""
 
-_VALUES_A_BATCH, _MOST_VALUES_A_BATCH = 2**19, 2**25
-
-
-# Between NumPy's small products, its BLAS threads would spin on the cores that JAX needs.
-@threadpool_limits.wrap(1, "blas")
-def score_windows(
-    predict: Predict,
-    record: Record,
-    windows: Int[np.ndarray, " windows"],
-    history: int,
-    horizon: int,
-    statistics: Statistics,
-    thresholds: tuple[float, ...] = (),
-    share: bool = False,
+def label_scores(
+    totals: Totals,
+    model: str,
+    schema: Schema,
+    span: Float[np.ndarray, " channels"],
+    thresholds: tuple[float, ...],
 ) -> xr.Dataset:
-    """Every metric by `method`, `lead_time` and `variable`. With `share`, each host does a part."""
-    own = windows[hosts.share_of(len(windows))] if share else windows
-    outputs = record.schema.outputs()
-    kept = slice(len(outputs))
-    area, low, span = record.schema.grid.area(), statistics.low[kept], statistics.span[kept]
-    size = horizon * record.frames[0].size
-    # A window for each device, unless the grid is too large for that.
-    least = min(jax.local_device_count(), _MOST_VALUES_A_BATCH // size)
-    batch = max(1, min(len(own), max(least, _VALUES_A_BATCH // size)))
-    tally, events = Tally(area, low, span), Events(thresholds)
-    for start in range(0, len(own), batch):
-        some = own[start : start + batch]
-        # The last batch repeats windows to keep its compiled shape; they are not counted.
-        frames = np.resize(some, batch)[:, None] + np.arange(history + horizon)
-        values, phases = record.frames[frames], record.phases[frames]
-        truth = values[:, history:, ..., kept]
-        normal = statistics.normal.climatology(phases[:, history:])[..., kept]
-        normal = normal.clip(*statistics.bounds[:, kept])
-        forecasts = {m: f[..., kept] for m, f in predict(values[:, :history], phases).items()}
-        tally.add(forecasts, truth, normal, len(some))
-        if thresholds:
-            events.add(forecasts, truth, len(some))
-    methods, scores = zip(*tally.scores(share).items(), strict=True)
+    """Every metric by `method`, `lead_time` and `variable`. `model` names the first method."""
+    outputs = schema.outputs()
+    scores = metrics_from(totals["metrics"], span[: len(outputs)])
     dims = ("method", "lead_time", "variable")
     dataset = xr.Dataset(
-        {m: (dims, np.stack([s[m] for s in scores]), {"long_name": n}) for m, n in METRICS.items()},
+        {metric: (dims, scores[metric], {"long_name": name}) for metric, name in METRICS.items()},
         coords={
-            "method": list(methods),
-            "lead_time": record.schema.step.lead_times(horizon, "lead_time"),
+            "method": [model, *BASELINES],
+            "lead_time": schema.step.lead_times(scores["mse"].shape[1], "lead_time"),
             "variable": [name for name, _ in outputs],
             "units": ("variable", [variable.units for _, variable in outputs]),
         },
-        attrs={"title": record.title, "windows": len(windows)},
     )
     if thresholds:
-        indices = events.critical_success(share)
-        csi = np.stack([indices[method] for method in methods])
+        csi = critical_success(totals["events"])
         dataset["csi"] = ("method", "threshold", "variable"), csi, {"long_name": CSI}
         dataset.coords["threshold"] = list(thresholds)
     dataset["psnr"].attrs["units"] = "dB"
