@@ -12,6 +12,7 @@ import pytest
 import xarray as xr
 
 import stacjax
+from stacjax.training.devices import Devices
 
 PLATFORM = os.environ.get("STACJAX_TEST_PLATFORM", "cpu")
 
@@ -117,6 +118,8 @@ def accelerator(monkeypatch):
     def pretend():
         monkeypatch.setenv("STACJAX_AS_ACCELERATOR", "1")
         jax.clear_caches()
+        Devices.for_batch.cache_clear()
 
     yield pretend
     jax.clear_caches()
+    Devices.for_batch.cache_clear()
