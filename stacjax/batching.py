@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 _READERS = 2
 # CPU devices all draw on the host's memory.
 _MOST_VALUES_ON_A_CPU = 2**25
+_FEW_WINDOWS, _FEW_VALUES = 128, 2**21
 
 
 class Batches(NamedTuple):
@@ -30,11 +31,25 @@ class Batches(NamedTuple):
 
     @classmethod
     def of(cls, count: int, most: int, values: int) -> "Batches":
-        """`count` windows of so many `values`, at `most` a device, with the least padding."""
+        """`count` windows of so many `values`, at `most` a device, over the local devices."""
         wanted = min(count, jax.local_device_count())
         if not on_accelerator():
             wanted = min(wanted, max(1, _MOST_VALUES_ON_A_CPU // values))
-        devices = Devices.for_batch(wanted)
+        return cls.over(Devices.for_batch(wanted), count, most)
+
+    @classmethod
+    def singly_if_few(cls, count: int, most: int, values: int) -> "Batches":
+        """The same, unless a CPU would take longer to compile that than to run each window alone.
+
+        The program for one window has usually been compiled before.
+        """
+        if on_accelerator() or count > _FEW_WINDOWS or count * values > _FEW_VALUES:
+            return cls.of(count, most, values)
+        return cls.over(Devices.for_batch(1), count, 1)
+
+    @classmethod
+    def over(cls, devices: Devices, count: int, most: int) -> "Batches":
+        """The fewest batches on these devices, and then the least padding."""
         batches = math.ceil(count / (devices.local * most))
         shape = batches, devices.local, math.ceil(count / (devices.local * batches))
         return cls(devices, np.arange(math.prod(shape)).reshape(shape))

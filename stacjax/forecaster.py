@@ -134,7 +134,7 @@ class Forecaster:
         """
         history, leads, scaler = self.manifest.task.history, phases.shape[1], self.statistics.scaler
         most = self._trained.most_windows(history, leads, record.frames.shape[1:])
-        devices, numbers = Batches.of(len(lasts), most, leads * record.frames[0].size)
+        devices, numbers = Batches.singly_if_few(len(lasts), most, leads * record.frames[0].size)
 
         def read(batch: np.ndarray) -> PyTree:
             batch = batch.ravel().clip(max=len(lasts) - 1)

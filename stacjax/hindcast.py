@@ -19,7 +19,6 @@ from threadpoolctl import threadpool_limits
 from stacjax.data.record import Record
 from stacjax.data.selection import in_span
 from stacjax.data.sources import FORECAST_MARK
-from stacjax.data.store import blocks
 from stacjax.data.timeaxis import Step, Times
 from stacjax.errors import InputError
 from stacjax.files import replacing, storable
@@ -28,6 +27,8 @@ if TYPE_CHECKING:
     from stacjax.forecaster import Forecaster
 
 LEAD = "prediction_timedelta"
+
+_VALUES_A_WRITE = 2**20
 
 Starts = Bool[np.ndarray, "trajectories time"]
 """The frames that a forecast starts from, as the last of its history."""
@@ -73,22 +74,22 @@ def write_hindcast(
     phases = np.stack([future.phases() for future in valid])[start]
     forecasts = model.ahead(record, trajectory * len(record.times) + times[start], phases)
     shape = (record.trajectories, horizon, *record.frames.shape[1:])
+    length = max(1, _VALUES_A_WRITE // math.prod(shape))
     with (
         closing(forecasts),
         replacing(path) as temporary,
         _hindcast_file(record, times, valid, temporary) as write,
         ThreadPoolExecutor(1) as writer,
     ):
-        written = None
-        for block in blocks(np.arange(len(times)), math.prod(shape)):
+        written = writer.submit(lambda: None)
+        for first in range(0, len(times), length):
+            block = wanted[first : first + length]
             frames = np.full((len(block), *shape), np.nan, record.frames.dtype)
-            for place in np.argwhere(wanted[block]):
+            for place in np.argwhere(block):
                 frames[*place] = next(forecasts)
-            if written:
-                written.result()
-            written = writer.submit(write, int(block[0]), frames)
-        if written:
             written.result()
+            written = writer.submit(write, first, frames)
+        written.result()
     return len(times)
 
 

@@ -43,7 +43,7 @@ def test_members_another_calendar_and_a_failure_half_way(trained, waves, tmp_pat
         yield from np.zeros((3, 4, 7, 12, 1))
         raise RuntimeError("The device is lost.")
 
-    monkeypatch.setattr("stacjax.data.store._VALUES_A_BLOCK", 1)
+    monkeypatch.setattr("stacjax.hindcast._VALUES_A_WRITE", 1)
     monkeypatch.setattr(stacjax.Forecaster, "ahead", ahead)
     with pytest.raises(RuntimeError, match="is lost"):
         trained[0].hindcast(data, tmp_path / "h.zarr")
@@ -58,7 +58,8 @@ def test_batches_and_blocks_that_do_not_divide_give_each_member_its_own_forecast
     data = xr.concat([one, one.roll(lon=3), one.roll(lon=7)], "member")
     data["t2m"][1, 4] = np.nan
     monkeypatch.setattr("stacjax.predictor.Trained.most_windows", lambda *_: 2)
-    monkeypatch.setattr("stacjax.data.store._VALUES_A_BLOCK", 2 * 3 * 4 * 7 * 12)
+    monkeypatch.setattr("stacjax.batching._FEW_WINDOWS", 3)
+    monkeypatch.setattr("stacjax.hindcast._VALUES_A_WRITE", 2 * 3 * 4 * 7 * 12)
     hindcast = (
         model.hindcast(data, tmp_path / "h.nc").load()["t2m"].transpose("time", "member", ...)
     )

@@ -33,16 +33,18 @@ def metric_sums(
     normal: Float[Array, "batch leads channels rows cols"],
     area: Float[Array, "rows cols"],
     centre: Float[Array, " channels"],
+    complete: bool = False,
 ) -> dict[str, Float[Array, "batch leads channels #methods"]]:
     """Each image's sums, less the cells missing in the truth or in `normal`, the climatology.
 
     Moments are taken about `centre`, a typical value, so that variances keep their digits.
+    SSIM takes less work where the images are known to be `complete`.
     """
     batch, leads, channels = truth.shape[:3]
     fields = forecasts, truth[None], normal[None]
     images = [rearrange(field, "m b t v r c -> (b t v) m r c") for field in fields]
     centres = repeat(centre, "v -> (n v) 1 1 1", n=batch * leads)
-    sums = map_groups(partial(_image_sums, area), (*images, centres))
+    sums = map_groups(partial(_image_sums, area, complete), (*images, centres))
     return {name: each.reshape(batch, leads, channels, -1) for name, each in sums.items()}
 
 
@@ -71,7 +73,7 @@ def _variance(mean: np.ndarray, square: np.ndarray) -> np.ndarray:
     return np.where(variance > _LEAST_VARIANCE * square, variance, np.nan)
 
 
-def _image_sums(area: Array, images: tuple[Array, ...]) -> dict[str, Array]:
+def _image_sums(area: Array, complete: bool, images: tuple[Array, ...]) -> dict[str, Array]:
     forecast, truth, normal, centre = images
     valid = ~jnp.isnan(truth) & ~jnp.isnan(normal)
     x, y, a, b = forecast - centre, truth - centre, forecast - normal, truth - normal
@@ -85,6 +87,6 @@ def _image_sums(area: Array, images: tuple[Array, ...]) -> dict[str, Array]:
     }
     forecast, truth, each_valid = jnp.broadcast_arrays(forecast, truth, valid)
     return sums | {
-        "ssim": ssim_sums(forecast, truth, area, each_valid),
+        "ssim": ssim_sums(forecast, truth, area, None if complete else each_valid),
         "ssim_weight": ssim_weights(area, valid),
     }

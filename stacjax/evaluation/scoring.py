@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 
 from stacjax.batching import Batches, pipelined
 from stacjax.data.record import Record
-from stacjax.data.schema import Schema
 from stacjax.data.statistics import Statistics
 from stacjax.evaluation.baselines import BASELINES, baseline_forecasts
 from stacjax.evaluation.events import event_counts, ranks
@@ -62,6 +61,8 @@ class Scorer(struct.PyTreeNode):
     thresholds: Thresholds | None
     history: int = struct.field(pytree_node=False)
     wrap: bool = struct.field(pytree_node=False)
+    complete: bool = struct.field(pytree_node=False)
+    """Whether nothing is missing, in the record or in the climatology."""
 
     @classmethod
     def of(
@@ -69,10 +70,11 @@ class Scorer(struct.PyTreeNode):
         model: Model,
         stencil: Float[np.ndarray, "2 size size inputs outputs"],
         statistics: Statistics,
-        schema: Schema,
+        record: Record,
         history: int,
         thresholds: Float[np.ndarray, " thresholds"],
     ) -> "Scorer":
+        schema = record.schema
         kept, normal = slice(len(schema.outputs())), Climate.of(statistics.normal, statistics)
         events = Thresholds(
             scaled(thresholds[:, None], statistics)[:, kept],
@@ -90,6 +92,7 @@ class Scorer(struct.PyTreeNode):
             events if len(thresholds) else None,
             history,
             schema.grid.is_global,
+            record.complete and not np.isnan(normal.coefficients).any(),
         )
 
     def sums(self, windows: Windows) -> dict[str, dict[str, Shaped[Array, "leads channels ..."]]]:
@@ -100,7 +103,8 @@ class Scorer(struct.PyTreeNode):
         forecasts = _clipped(jnp.stack([each[:, :, :kept] for each in forecasts]), self.bounds)
         normal = forecasts[1 + BASELINES.index("climatology")]
         truth = images[:, known:, :kept]
-        sums = {"metrics": metric_sums(forecasts, truth, normal, self.area, self.centre)}
+        metrics = metric_sums(forecasts, truth, normal, self.area, self.centre, self.complete)
+        sums = {"metrics": metrics}
         if self.thresholds is not None and windows.ranks is not None:
             observed = rearrange(windows.ranks[..., :kept], "n r c v -> n v r c")
             observed = observed[windows.places[:, known - 1 :]]
@@ -150,7 +154,7 @@ def sum_windows(
         return {}
     length, levels = history + horizon, np.array(thresholds, float)
     devices, numbers = Batches.of(len(starts), most, horizon * record.frames[0].size)
-    scorer = devices.share(Scorer.of(model, stencil, statistics, record.schema, history, levels))
+    scorer = devices.share(Scorer.of(model, stencil, statistics, record, history, levels))
     room = most_frames(starts.take(numbers, mode="clip"), length)
 
     def read(batch: np.ndarray) -> Windows:

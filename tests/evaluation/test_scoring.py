@@ -140,8 +140,8 @@ def test_scores_at_a_mean_of_1e5_with_missing_cells_bounds_and_thresholds(dtype,
     assert len(set(scores["csi"].sel({"method": "persistence"}).values.ravel())) == 3
 
 
-def test_an_input_that_is_nearly_all_climatology_keeps_its_anomalies():
-    setting = prepared(data_like(np.float64, 1.0, tide=1e7), cycles=False)
+def test_an_input_that_is_nearly_all_climatology_keeps_its_anomalies_in_complete_data():
+    setting = prepared(data_like(np.float64, 1.0, tide=1e7).fillna(1e5), cycles=False)
     assert_plain(on_devices(*setting, (), most=2), *setting, ())
 
 
@@ -160,7 +160,7 @@ def test_the_program_lowers_in_float32_with_full_products_and_gives_only_sums(
 ):
     accelerator()
     (record, statistics, stencil), levels = prepared(data_like(np.float64, 1.0)), np.array([1e5])
-    scorer = Scorer.of(Damped(0.8), stencil, statistics, record.schema, HISTORY, levels)
+    scorer = Scorer.of(Damped(0.8), stencil, statistics, record, HISTORY, levels)
     frames = STARTS[None, :, None] + np.arange(HISTORY + HORIZON)
     windows = read_windows(record, statistics, levels, frames, STARTS[None] > 0, 80)
     with jax.enable_x64():
