@@ -99,8 +99,8 @@ class Scorer(struct.PyTreeNode):
         """The `Totals` of one device's windows, for the model and then the `BASELINES`."""
         known, kept = self.history, len(self.centre)
         images = _gather(windows.frames, windows.places)
-        forecasts = self._forecasts(windows, images[:, :known])
-        forecasts = _clipped(jnp.stack([each[:, :, :kept] for each in forecasts]), self.bounds)
+        unbounded = self._forecasts(windows, images[:, :known])
+        forecasts = _clipped(jnp.stack([each[:, :, :kept] for each in unbounded]), self.bounds)
         normal = forecasts[1 + BASELINES.index("climatology")]
         truth = images[:, known:, :kept]
         metrics = metric_sums(forecasts, truth, normal, self.area, self.centre, self.complete)

@@ -3,7 +3,7 @@
 The range is taken out in float64, so that values far from zero keep their digits.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,8 +16,8 @@ from stacjax.data.statistics import Statistics
 from stacjax.data.store import blocks
 from stacjax.evaluation.events import ranks
 
-Either = Array | np.ndarray
-"""Made on the host, and used on a device."""
+Either: TypeAlias = Any
+"""NumPy's array where the host makes it, and JAX's where a device uses it."""
 
 # Anomalies smaller than this share of the range have fewer than four digits left in float32.
 _LEAST_SCALE = 1e-3
