@@ -51,7 +51,7 @@ def main(
         link_gb_s: The bandwidth of a link between two chips.
         hop_microseconds: A link's latency.
     """
-    batch, seconds = CASES[case].config.training.batch, {}
+    batch, seconds = CASES[case].config.training.settled().batch, {}
     for each in (1, batch):
         operations, moved, gradient = work_of_a_step(case, each)
         seconds[each] = max(operations / (1e12 * teraflops), moved / (1e9 * memory_gb_s))

@@ -76,10 +76,11 @@ def _stac_curve(trainer: Trainer, steps: int) -> Curve:
         saved.append((time.perf_counter() - began, snapshot.best))
 
     windows, start = _validation(trainer), Snapshot.initial(stepper)
-    train(stepper, batches.__getitem__, windows, Budget(steps), start, save, lambda _: None)
+    validation = trainer.validation
+    train(stepper, batches, validation, Budget(steps), start, save, lambda _: None)
     frames = windows[:, None] + np.arange(task.history + task.horizon)
     corpus = jax.device_get(trainer.corpus)
-    known = np.moveaxis(corpus.anomalies[frames[:, : task.history]], 2, -1)
+    known = trainer.anomalies[frames[:, : task.history]]
     curve = {}
     for spent, best in saved:
         if best.step not in curve:
@@ -95,7 +96,7 @@ def _fno_curve(trainer: Trainer, rate: float, seconds: float) -> Curve:
     from experiments.speed.fno import train_fno
 
     corpus, task = jax.device_get(trainer.corpus), trainer.task
-    data = corpus.anomalies, corpus.area, trainer.parts.train.windows
+    data = trainer.anomalies.whole(), corpus.area, trainer.parts.train.windows
     checks = train_fno(*data, task.history, task.horizon, rate, seconds)
     return [(spent, _rmse(trainer, forecast(_validation(trainer)))) for spent, forecast in checks]
 
@@ -107,8 +108,8 @@ def _validation(trainer: Trainer) -> np.ndarray:
 def _rmse(trainer: Trainer, forecast: np.ndarray) -> float:
     """Area-weighted over all leads, in the units of the first channel."""
     corpus, task = trainer.corpus, trainer.task
-    truth = corpus.anomalies[_validation(trainer)[:, None] + task.history + np.arange(task.horizon)]
-    squares = np.mean((forecast - np.asarray(truth)) ** 2, (0, 1, 2))
+    frames = _validation(trainer)[:, None] + task.history + np.arange(task.horizon)
+    squares = np.mean((forecast - np.moveaxis(trainer.anomalies[frames], -1, 2)) ** 2, (0, 1, 2))
     return float(
         trainer.statistics.scaler.scale[0] * np.average(squares, weights=corpus.area) ** 0.5
     )

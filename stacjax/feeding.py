@@ -3,21 +3,24 @@
 import math
 from dataclasses import dataclass
 
-import grain
 import jax
+import jax.numpy as jnp
 import numpy as np
-import psutil
-from jaxtyping import Float, Int
+from einops import rearrange
+from jaxtyping import Array, Float, Int
 
 from stacjax.data.record import Record
 from stacjax.data.scaling import Scaler
 from stacjax.data.store import blocks
-from stacjax.errors import InputError
 from stacjax.layers.backend import on_accelerator
+from stacjax.stac.corpus import Corpus
+from stacjax.training.devices import Devices, join_strips, own_examples
+from stacjax.training.feed import Feed
+from stacjax.training.memory import device_memory, free_host_memory
 
-_READERS = 4
-# A low estimate: the window, the draft, the rollout, the loss's fields and their gradients.
-_COPIES_IN_A_STEP = 8
+_VALUES_A_DISPATCH = 2**24
+# With cycles this many times an anomaly's size, float32 still gives the anomaly to 1e-4.
+_LARGEST_CYCLES = 300
 
 
 @dataclass(frozen=True)
@@ -34,40 +37,101 @@ class Anomalies:
     def __getitem__(self, frames: np.ndarray) -> Float[np.ndarray, "*frames rows cols channels"]:
         return self.scaler.to_anomalies(self.record.frames[frames], self.record.phases[frames])
 
-    def fit_on_a_device(self) -> bool:
+    def fit_on(self, devices: Devices) -> bool:
         """A CPU reads the record's file as fast as it needs to, so only an accelerator gains."""
         if isinstance(self.record.frames, np.ndarray):
             return True
-        room = min(_device_memory(), psutil.virtual_memory().available) / 3
-        return on_accelerator() and 4 * math.prod(self.shape) < room
+        room = min(device_memory(), free_host_memory() / devices.local) / 3
+        return on_accelerator() and 4 * math.prod(self.shape) / len(devices) < room
 
-    def whole(self) -> Float[np.ndarray, "frames channels rows cols"]:
-        out = np.empty((self.shape[0], self.shape[-1], *self.shape[1:3]), np.float32)
+    def images(
+        self, frames: Int[np.ndarray, " frames"]
+    ) -> Float[np.ndarray, "frames channels rows cols"]:
+        """These frames, in the layout of a `Corpus`."""
+        out = np.empty((len(frames), self.shape[-1], *self.shape[1:3]), np.float32)
         for block in blocks(np.arange(len(out)), out[0].size):
-            out[block] = np.moveaxis(self[block], -1, 1)
+            out[block] = np.moveaxis(self[frames[block]], -1, 1)
         return out
 
-    def windows(
-        self, starts: Int[np.ndarray, " windows"], length: int
-    ) -> Float[np.ndarray, "windows*length channels rows cols"]:
-        """These windows end to end, read by Grain's threads."""
-        source = grain.MapDataset.source(starts.tolist())
-        read = source.map(lambda start: np.moveaxis(self[start + np.arange(length)], -1, 1))
-        return np.concatenate(list(read.to_iter_dataset(grain.ReadOptions(_READERS, _READERS))))
+    def whole(self) -> Float[np.ndarray, "frames channels rows cols"]:
+        return self.images(np.arange(self.shape[0]))
 
 
-def require_room(values: int, length: int, examples: int) -> None:
-    """Refuse a step that surely cannot fit: `examples` windows at once, of frames of `values`."""
-    needed, room = 4 * _COPIES_IN_A_STEP * values * length * examples, _device_memory()
-    if needed > room:
-        raise InputError(
-            f"A training step on {examples} window(s) of {length} frames, with {values:,} values "
-            f"in each, needs over {needed / 1e9:.0f} GB, and there are {room / 1e9:.0f} GB. Lower "
-            "the grid with --data.coarsen-to or --data.region, or lower --horizon or "
-            "--training.micro-batch."
-        )
+class Strips(Feed):
+    """Each device keeps a strip of every frame, so together they hold the record once.
+
+    In a step, each gathers its strip of all the windows, and one exchange hands it its own
+    windows whole. Any window can thus go to any device, and the batches are those of one device.
+    """
+
+    def __init__(self, anomalies: Anomalies, length: int, devices: Devices) -> None:
+        self._length, self._devices = length, devices
+        frames, values = anomalies.shape[0], math.prod(anomalies.shape[1:])
+        width = math.ceil(values / len(devices))
+        strips = np.empty((devices.local, frames, width), np.float32)
+        for block in blocks(np.arange(frames), values):
+            flat = anomalies.images(block).reshape(len(block), values)
+            flat = np.pad(flat, ((0, 0), (0, -values % len(devices))))
+            strips[:, block] = rearrange(flat, "t (d strip) -> d t strip", strip=width)[devices.own]
+        self._strips = devices.scatter(strips)
+
+    def send(self, batches: Int[np.ndarray, "steps batch"]) -> dict:
+        starts = self._devices.replicate(self._devices.pad(batches).clip(0))
+        return {"strips": self._strips, "starts": starts}
+
+    def receive(self, data: Corpus, sent: dict, index: Int[Array, ""]) -> Corpus:
+        starts, image = sent["starts"][index], data.anomalies.shape[1:]
+        strips = jax.vmap(
+            lambda start: jax.lax.dynamic_slice_in_dim(sent["strips"], start, self._length)
+        )(starts)
+        windows = join_strips(strips)[..., : math.prod(image)]
+        return data._replace(anomalies=windows.reshape(-1, *image), starts=own_examples(starts))
 
 
-def _device_memory() -> int:
-    stats = jax.local_devices()[0].memory_stats() or {}
-    return stats.get("bytes_limit") or psutil.virtual_memory().total
+class Stream(Feed):
+    """Each host reads its own devices' windows from the record's file, and the devices scale them.
+
+    Only where float32 is too coarse for that does the host scale them.
+    """
+
+    def __init__(self, anomalies: Anomalies, length: int, devices: Devices) -> None:
+        self._anomalies, self._length, self._devices = anomalies, length, devices
+        windows = max(1, _VALUES_A_DISPATCH // (length * math.prod(anomalies.shape[1:])))
+        self.most_examples = windows * len(devices)
+        self.readers = 4 if on_accelerator() else 1
+        scaler, self._scaling = anomalies.scaler, None
+        cycles = np.nansum(np.abs(scaler.coefficients[1:]), 0) / scaler.scale
+        if anomalies.record.frames.dtype == np.float32 and cycles.max() < _LARGEST_CYCLES:
+            # The mean goes first, which is exact; what rounding left of it joins the cycles.
+            mean, rest = scaler.coefficients[0].astype(np.float32), scaler.coefficients.copy()
+            rest[0] -= mean
+            scaling = mean, rest.astype(np.float32), scaler.scale.astype(np.float32)
+            self._scaling = devices.replicate(scaling)
+
+    def send(self, batches: Int[np.ndarray, "steps batch"]) -> dict:
+        starts = self._devices.shard(batches).clip(0)
+        frames = starts[..., None] + np.arange(self._length)
+        source = self._anomalies.record.frames if self._scaling else self._anomalies
+        windows = source[frames.ravel()].reshape(*frames.shape, *source.shape[1:])
+        sent = self._devices.scatter({"windows": windows, "starts": starts})
+        return sent | {"scaling": self._scaling}
+
+    def receive(self, data: Corpus, sent: dict, index: Int[Array, ""]) -> Corpus:
+        windows, starts = sent["windows"][index], sent["starts"][index]
+        if sent["scaling"]:
+            clock = data.clock[starts[:, None] + np.arange(self._length)[None]]
+            windows = _to_anomalies(windows, clock, *sent["scaling"])
+        images = rearrange(windows, "windows time rows cols v -> (windows time) v rows cols")
+        return data._replace(anomalies=images, starts=starts)
+
+
+def _to_anomalies(
+    windows: Float[Array, "windows time rows cols channels"],
+    clock: Float[Array, "windows time terms"],
+    mean: Float[Array, "rows cols channels"],
+    rest: Float[Array, "terms rows cols channels"],
+    scale: Float[Array, " channels"],
+) -> Float[Array, "windows time rows cols channels"]:
+    """`Scaler.to_anomalies`, with the climatology in two parts."""
+    cycles = jnp.tensordot(clock, rest, 1, precision="highest")
+    return (windows - mean[None, None] - cycles) / scale[None, None, None, None]

@@ -26,13 +26,7 @@ from stacjax.stac.objective import TRUSTS
 from stacjax.summary import summarise
 from stacjax.terminal import console
 from stacjax.trainer import Trainer
-from stacjax.training.budget import (
-    Budget,
-    default_budget,
-    timed_budget,
-    validation_interval,
-    validation_sample,
-)
+from stacjax.training.budget import Budget, default_budget, timed_budget, validation_interval
 from stacjax.training.loop import Snapshot, train
 from stacjax.training.profiling import trace_steps
 from stacjax.training.stopping import StopRequests, ending
@@ -120,7 +114,7 @@ def fit_task(
         model = _train(trainer, manifest, folder, tensorboard)
         if profile:
             trace = folder.path / "profile" if folder else None
-            trace_steps(trainer.stepper, trainer.parts.train.windows, manifest.budget.steps, trace)
+            trace_steps(trainer.stepper, trainer.parts.train.windows, manifest.budget, trace)
             console.print(f"Wrote a trace for Perfetto or XProf in {out}/profile")
         if out is not None:
             _conclude(model, trainer, folder)
@@ -130,10 +124,12 @@ def fit_task(
 def _prepare(
     data: Data, task: Task, config: Config, folder: RunFolder | None, started: float, saved: bool
 ) -> tuple[Trainer, Manifest]:
-    """Read the data, and settle the step count: the earlier run's, if there is one to resume."""
+    """Read the data, and settle the batch, the rate and the steps: a resumed run keeps its own."""
     earlier = folder.earlier_run(task, config) if folder else None
-    trainer = Trainer(data, task, config)
-    record, checksum = trainer.record, _checksum(trainer.record)
+    own = earlier.config.training if earlier else config.training
+    training = config.training.defaulting_to(*hosts.broadcast([own.batch, own.learning_rate]))
+    trainer = Trainer(data, task, replace(config, training=training))
+    config, record, checksum = trainer.config, trainer.record, _checksum(trainer.record)
     if earlier and (earlier.checksum, earlier.schema) != (checksum, record.schema):
         raise InputError(f"{folder} holds a run on other data. Choose another --out, or remove it.")
     console.print(summarise(trainer))
@@ -142,8 +138,7 @@ def _prepare(
         budget = Budget(**settled)
     else:
         budget = _budget(trainer, started, saved)
-        examples = len(validation_sample(trainer.parts.validation.windows))
-        interval = validation_interval(budget.steps, examples, trainer.stepper.config)
+        interval = validation_interval(budget.steps, len(trainer.validation), config.training)
         budget = replace(budget, interval=interval)
     fresh = Manifest(FORMAT_VERSION, record.title, checksum, task, config, budget, record.schema)
     return trainer, earlier or fresh
@@ -164,8 +159,8 @@ def _train(
             console.print(f"Resuming from step {snapshot.step}.")
         snapshot = train(
             stepper,
-            shuffled_batches(parts.train.windows, stepper.config.batch, stepper.seed).__getitem__,
-            validation_sample(parts.validation.windows),
+            shuffled_batches(parts.train.windows, stepper.config.batch, stepper.seed),
+            trainer.validation,
             manifest.budget,
             snapshot,
             journal.save,
@@ -207,7 +202,7 @@ def _budget(trainer: Trainer, started: float, with_results: bool) -> Budget:
     return timed_budget(
         trainer.stepper,
         parts.train.windows,
-        validation_sample(parts.validation.windows),
+        trainer.validation,
         deadline=started + 60 * task.minutes - with_results * _RESULTS_SECONDS,
         scored_afterwards=with_results * _RESULTS_VALIDATIONS * len(parts.test.windows),
     )

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import filelock
@@ -121,10 +121,16 @@ class RunFolder:
         self.publish()
 
     def earlier_run(self, task: Task, config: Config) -> Manifest | None:
-        """The run to resume, if there is one. Raises if it has other settings."""
+        """The run to resume, if there is one. Raises if it has other settings.
+
+        Where `config` leaves the batch or the rate open, the run's own stands.
+        """
         if not self._config.exists():
             return None
         manifest = self.read_manifest()
+        own = manifest.config.training
+        training = config.training.defaulting_to(own.batch, own.learning_rate)
+        config = replace(config, training=training)
         before, now = _settings(manifest.task, manifest.config), _settings(task, config)
         if changes := [f"{k} was {v}, not {now[k]}" for k, v in before.items() if now[k] != v]:
             raise InputError(

@@ -13,6 +13,7 @@ def summarise(trainer: Trainer) -> str:
     record, parts, statistics = trainer.record, trainer.parts, trainer.statistics
     task, config, network, devices = trainer.task, trainer.config, trainer.network, trainer.devices
     grid, (patch, segment) = record.schema.grid, trainer.layout
+    training = config.training.settled()
     geometry = ", area weights" * grid.spherical + ", longitude wraps" * network.wrap
     lines = {
         "Data": record.title,
@@ -29,7 +30,8 @@ def summarise(trainer: Trainer) -> str:
         "Test": _part(record, parts.test),
         "Climatology": statistics.scaler.describe(),
         "Model": f"STAC, width {config.model.width}, patch {patch}, segments of {segment} frames",
-        "Devices": f"{devices}, {np.dtype(network.dtype)}, batch {config.training.batch}",
+        "Devices": f"{devices}, {np.dtype(network.dtype)}, batch {training.batch}, "
+        f"learning rate {training.learning_rate:g}",
     }
     notes = list(record.notes)
     if empty := np.sum(~record.usable):
@@ -42,8 +44,8 @@ def summarise(trainer: Trainer) -> str:
         notes.append("There is no validation window, so the last weights are kept, not the best.")
     if not len(parts.test.windows):
         notes.append("There is no test window, so there will be no scores.")
-    if spare := -config.training.batch % len(devices):
-        batch = config.training.batch
+    if spare := -training.batch % len(devices):
+        batch = training.batch
         notes.append(
             f"The batch of {batch} is padded with {spare} example(s) of no weight, to divide among "
             f"{len(devices)} devices. --training.batch {batch + spare} would use them all."

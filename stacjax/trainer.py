@@ -1,5 +1,6 @@
 """From data and settings to a training step that is ready to run."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,30 +17,36 @@ from stacjax.data.sources import Data
 from stacjax.data.splits import split_record
 from stacjax.data.statistics import Statistics
 from stacjax.evaluation.linear import fit_stencil
-from stacjax.feeding import Anomalies, require_room
+from stacjax.feeding import Anomalies, Stream, Strips
 from stacjax.forecaster import build_network
 from stacjax.layers.backend import on_accelerator
+from stacjax.sizing import WindowCost, require_room, settle
 from stacjax.stac.corpus import Corpus
 from stacjax.stac.linear_path import calibrate
 from stacjax.stac.objective import TRUSTS, StacObjective
-from stacjax.training.budget import dispatch_length
+from stacjax.training.budget import validation_sample
 from stacjax.training.devices import Devices
+from stacjax.training.feed import Feed
 from stacjax.training.loop import Best
 from stacjax.training.step import Stepper
+from stacjax.training.validation import Validation
 
 Stencil = Float[np.ndarray, "2 size size inputs outputs"]
 
-_CALIBRATION_VALUES, _VALUES_A_DISPATCH = 2**22, 2**24
+_CALIBRATION_VALUES = 2**22
 
 
 class Trainer:
-    """Reads, splits and scales at once; anything that compiles waits until it is first used."""
+    """Reads, splits and scales at once; anything that compiles waits until it is first used.
+
+    Its `config` has the batch and the learning rate settled.
+    """
 
     def __init__(
         self, data: Data, task: Task, config: Config, devices: Devices | None = None
     ) -> None:
         self.task, self.config = task, config
-        self.devices = devices or Devices.for_training(config.training.batch)
+        self.devices = devices or Devices.for_training(config.training.settled().batch)
         self.record = read_record(
             data, task.variables, task.every, config.data, check=self._require_room, share=True
         )
@@ -48,6 +55,12 @@ class Trainer:
         )
         self.statistics = Statistics.fit(self.record, self.parts.train.frames, config.data)
         self.network = build_network(task, config, self.record.schema)
+        self.anomalies = Anomalies(self.record, self.statistics.scaler)
+        cost = WindowCost.of(self.network, task.history, self.anomalies.shape[1:])
+        self._at_once = cost.at_once()
+        windows = len(self.parts.train.windows)
+        training = settle(config.training, self._at_once, windows, len(self.devices))
+        self.config = replace(config, training=training)
 
     @cached_property
     def objective(self) -> StacObjective:
@@ -58,7 +71,7 @@ class Trainer:
     @cached_property
     def resident(self) -> bool:
         """Whether all the frames stay on the devices. Every host must run the same program."""
-        return all(hosts.gather(self._anomalies.fit_on_a_device()))
+        return all(hosts.gather(self.anomalies.fit_on(self.devices)))
 
     @cached_property
     def stepper(self) -> Stepper:
@@ -66,12 +79,18 @@ class Trainer:
         # This runs once, so optimising it would cost more than it saves.
         init = jax.jit(self.objective.init, compiler_options={"xla_backend_optimization_level": 0})
         weights = init(jax.random.key(seed), self.corpus)
-        training, fetch = self.config.training, None if self.resident else self._fetch
-        if fetch and not training.steps_per_dispatch:
-            step = training.batch * self.corpus.anomalies.size
-            most = max(1, _VALUES_A_DISPATCH // step)
-            training = replace(training, steps_per_dispatch=min(most, dispatch_length(training)))
-        return Stepper(self.objective, weights, self.corpus, training, seed, self.devices, fetch)
+        feed = self._feed(self.anomalies, self._length, self.devices) if self._feed else Feed()
+        training = self.config.training
+        return Stepper(self.objective, weights, self.corpus, training, seed, self.devices, feed)
+
+    @cached_property
+    def validation(self) -> Validation:
+        """With no gradient to keep, an accelerator can take twice the windows that it trains on."""
+        training = self.stepper.config
+        each = self.stepper.micro_batch or 2 * max(
+            self._at_once, math.ceil(training.batch / len(self.devices))
+        )
+        return Validation(self.stepper, validation_sample(self.parts.validation.windows), each)
 
     @cached_property
     def baseline(self) -> Stencil:
@@ -89,9 +108,9 @@ class Trainer:
         # The unlabelled segment may run past the record's end, where the clock holds still.
         clock = np.pad(scaler.clock(self.record.phases), ((0, self.layout[1]), (0, 0)), "edge")
         arrays: dict[str, PyTree] = {
-            "anomalies": self._anomalies.whole()
-            if self.resident
-            else self._anomalies.windows(np.zeros(1, int), self._length),
+            "anomalies": self.anomalies.images(np.arange(self._length))
+            if self._feed
+            else self.anomalies.whole(),
             "clock": clock,
             "static": statistics.static,
             "area": area if loss.area_weights else np.ones_like(area),
@@ -124,20 +143,20 @@ class Trainer:
     def _seen(self) -> Seen:
         return Seen.of(self.record, self.parts, self.statistics)
 
-    @cached_property
-    def _anomalies(self) -> Anomalies:
-        return Anomalies(self.record, self.statistics.scaler)
+    @property
+    def _feed(self) -> type[Stream | Strips] | None:
+        """What brings each step its windows, unless the corpus holds all the frames."""
+        if not self.resident:
+            return Stream
+        return Strips if on_accelerator() and len(self.devices) > 1 else None
 
     @property
     def _length(self) -> int:
         return self.task.history + self.task.horizon
 
-    def _fetch(self, starts: np.ndarray) -> dict:
-        return {"anomalies": self._anomalies.windows(starts, self._length), "starts": starts}
-
     def _require_room(self, values: int) -> None:
         training = self.config.training
-        each = -(-training.batch // len(self.devices))
+        each = math.ceil((training.batch or 1) / len(self.devices))
         examples = min(each, training.micro_batch or (each if on_accelerator() else 1))
         require_room(
             values, self._length, examples * (1 if on_accelerator() else self.devices.local)
@@ -157,5 +176,5 @@ class Trainer:
             stencil = self.baseline if same else self._fit_stencil(scaler, wrap)
         count = max(4, _CALIBRATION_VALUES // (self._length * self.record.frames[0].size))
         sample = np.random.default_rng(0).permutation(self.parts.train.windows)[:count]
-        windows = self._anomalies[sample[:, None] + np.arange(self._length)]
+        windows = self.anomalies[sample[:, None] + np.arange(self._length)]
         return calibrate(windows, stencil, self.task.history, self.layout[1], wrap)

@@ -7,6 +7,7 @@ import numpy as np
 
 from stacjax.config import Config
 from stacjax.presets import TABLE_3
+from stacjax.training.config import TrainingConfig
 
 TOTAL_STEPS = 10_000
 """The length of the run whose first steps are timed. Teacher forcing is on throughout them."""
@@ -44,8 +45,10 @@ def _table_3(column: str, patch: int | None = None) -> Config:
     )
 
 
+_SMALL = Config(training=TrainingConfig(batch=4, learning_rate=0.005))
+
 CASES = {
-    "small": Case((25, 53), 1, 5, 10, Config(), clock_terms=5),
+    "small": Case((25, 53), 1, 5, 10, _SMALL, clock_terms=5),
     "era5": Case((180, 360), 1, 5, 10, _table_3("era5", 16), wrap=True, clock_terms=5),
     "wind": Case((64, 64), 2, 8, 8, _table_3("era5"), clock_terms=13),
     "turbulence": Case((328, 308), 2, 10, 10, _table_3("turbulence")),

@@ -16,7 +16,7 @@ from stacjax.predictor import Predictor
 from stacjax.stac.corpus import Corpus
 from stacjax.stac.model import STAC
 from stacjax.stac.objective import StacObjective
-from stacjax.training.budget import dispatch_length
+from stacjax.training.budget import Budget, dispatch_length
 from stacjax.training.devices import Devices, compute_dtype
 from stacjax.training.profiling import trace_steps
 from stacjax.training.step import Stepper, example_keys
@@ -37,7 +37,8 @@ def build_objective(case: Case) -> StacObjective:
 
 def make_workload(case: Case) -> Workload:
     """Random data, and random weights, since a fresh decoder would hide the network's output."""
-    devices = Devices.for_batch(case.config.training.batch)
+    training = case.config.training.settled()
+    devices = Devices.for_batch(training.batch)
     rng, objective = np.random.default_rng(0), build_objective(case)
     patch, segment = objective.model.layout(case.history, *case.grid)
     frames, channels = _WINDOWS + case.history + case.horizon, case.channels
@@ -74,7 +75,6 @@ def make_workload(case: Case) -> Workload:
         weight, jax.eval_shape(objective.init, jax.random.key(0), Corpus(**corpus))
     )
 
-    training = case.config.training
     steps = dispatch_length(training)
     batches = rng.integers(_WINDOWS, size=(steps, training.batch))
     mixup = [
@@ -104,7 +104,7 @@ class Contender:
     def __init__(self, work: Workload, name: str) -> None:
         corpus, self._batches = Corpus(**work.corpus), work.batches
         case = work.case.with_model(**_VARIANTS[name])
-        objective, training = build_objective(case), case.config.training
+        objective, training = build_objective(case), case.config.training.settled()
         self._dtype = objective.model.dtype
         self._devices = devices = Devices.for_batch(training.batch)
         self.stepper = Stepper(objective, work.weights, corpus, training, 0, devices)
@@ -130,7 +130,7 @@ class Contender:
         return lambda: np.concatenate(np.asarray(frames))[: self._batches.shape[1], ..., 0, :]
 
     def trace(self, folder: Path) -> None:
-        trace_steps(self.stepper, self._batches.ravel(), len(self._batches), folder)
+        trace_steps(self.stepper, self._batches.ravel(), Budget(len(self._batches)), folder)
 
     def peak_flops(self) -> float:
         """The best rate of large matrix products on all the devices, in this precision."""

@@ -9,7 +9,7 @@ class Corpus(NamedTuple):
     """The arrays that stay on the device through training."""
 
     anomalies: Float[Array, "frames channels rows cols"]
-    """NaN where missing."""
+    """NaN where missing. Where a `Feed` brings the windows, any one window stands in for them."""
     clock: Float[Array, "frames terms"]
     static: Float[Array, "rows cols fields"]
     area: Float[Array, "rows cols"]

@@ -9,9 +9,10 @@ import numpy as np
 from jaxtyping import Int
 
 from stacjax import hosts
-from stacjax.layers.backend import on_accelerator
+from stacjax.layers.backend import largest_divisor, on_accelerator
 from stacjax.training.config import TrainingConfig
 from stacjax.training.step import Stepper
+from stacjax.training.validation import Validation
 
 _MOST_VALIDATION_EXAMPLES = 256
 _TIMING_SECONDS = 2.5
@@ -29,16 +30,38 @@ class Budget:
 
 def default_budget(examples: int, config: TrainingConfig) -> Budget:
     """The set number of epochs; or 40 for little data, and fewer as the data grows."""
-    epoch = examples / config.batch
+    epoch = examples / config.settled().batch
     if config.epochs:
         return Budget(math.ceil(config.epochs * epoch))
     return Budget(math.ceil(min(40 * epoch, 200 * math.sqrt(epoch))), stop_early=True)
 
 
 def dispatch_length(config: TrainingConfig, steps: int | None = None) -> int:
-    """Optimiser steps in one call to the devices."""
+    """The most optimiser steps in one call to the devices."""
     length = config.steps_per_dispatch or (50 if on_accelerator() else 5)
     return min(length, steps or length)
+
+
+def fitted_dispatch_length(stepper: Stepper, budget: Budget | None = None) -> int:
+    """The steps in a call that suit the feed, and that waste the least of this budget's run.
+
+    Only one length is compiled, so a call that reaches a validation or the run's end early still
+    computes all its steps. A call itself is taken to cost as much as one.
+    """
+    config, most = stepper.config, stepper.feed.most_examples
+    longest = dispatch_length(config, budget.steps if budget else None)
+    if config.steps_per_dispatch:
+        return longest
+    longest = largest_divisor(longest, most // config.batch) if most else longest
+    if budget is None:
+        return longest
+    interval = budget.interval or budget.steps
+    whole, rest = divmod(budget.steps, interval)
+
+    def cost(length: int) -> int:
+        return (whole * math.ceil(interval / length) + math.ceil(rest / length)) * (length + 1)
+
+    return min(range(longest, 0, -1), key=cost)
 
 
 def validation_sample(examples: Int[np.ndarray, " examples"]) -> Int[np.ndarray, " sample"]:
@@ -53,14 +76,14 @@ def validation_interval(steps: int, examples: int, config: TrainingConfig) -> in
     at most. Checks under 100 steps apart mostly pick out noise that suits the validation set.
     """
     length = dispatch_length(config, steps)
-    wanted = max(steps / 40, min(max(2.5 * examples / config.batch, 100), steps / 4))
+    wanted = max(steps / 40, min(max(2.5 * examples / config.settled().batch, 100), steps / 4))
     return length * math.ceil(wanted / length)
 
 
 def timed_budget(
     stepper: Stepper,
     training: Int[np.ndarray, " training"],
-    validation: Int[np.ndarray, " validation"],
+    validation: Validation,
     deadline: float,
     scored_afterwards: float,
 ) -> Budget:
@@ -73,8 +96,8 @@ def timed_budget(
     def time_left() -> float:
         return hosts.broadcast(deadline - time.monotonic())
 
-    config, length = stepper.config, dispatch_length(stepper.config)
-    batches = np.resize(training, (length, config.batch))
+    config, length = stepper.config, fitted_dispatch_length(stepper)
+    batches = stepper.send(np.resize(training, (length, config.batch)))
     state = stepper.devices.replicate(stepper.initial_state())
     timings: list[float] = []
     # The first call compiles, and the first of the rest is still warming up.
@@ -85,7 +108,7 @@ def timed_budget(
     step_seconds, check_seconds = float(np.median(timings[1:])) / length, 0.0
     for _ in range(2 if len(validation) else 0):
         before = time_left()
-        stepper.validate(state, validation)
+        validation.start(state.average)()
         check_seconds = before - time_left()
     left = time_left() - check_seconds * scored_afterwards / max(len(validation), 1)
     steps = max(length, int(left / step_seconds))

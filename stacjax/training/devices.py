@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import jax
@@ -13,7 +13,7 @@ from einops import rearrange
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.typing import ArrayLike, DTypeLike
-from jaxtyping import Int
+from jaxtyping import Array, Int, Shaped
 
 from stacjax import hosts
 from stacjax.layers.backend import on_accelerator
@@ -42,6 +42,16 @@ def sum_over_devices(tree: Tree) -> Tree:
     return unravel(jax.lax.pmean(flat, _AXIS) * jax.lax.axis_size(_AXIS))
 
 
+def join_strips(strips: Shaped[Array, "batch _frames _strip"]) -> Shaped[Array, "_each _ _values"]:
+    """Inside a mapped function: from a strip of every example, all of this device's examples."""
+    return jax.lax.all_to_all(strips, _AXIS, split_axis=0, concat_axis=2, tiled=True)
+
+
+def own_examples(examples: Int[Array, " batch"]) -> Int[Array, " _each"]:
+    """Inside a mapped function: this device's part of a padded batch, as `shard` splits it."""
+    return examples.reshape(jax.lax.axis_size(_AXIS), -1)[jax.lax.axis_index(_AXIS)]
+
+
 def _aligned(array: ArrayLike) -> np.ndarray:
     """A copy that XLA can use in place, for it starts on a cache line."""
     array = np.asarray(array)
@@ -49,6 +59,12 @@ def _aligned(array: ArrayLike) -> np.ndarray:
     copy = np.ndarray(array.shape, array.dtype, memory, offset=-memory.ctypes.data % _CACHE_LINE)
     copy[...] = array
     return copy
+
+
+@jax.jit
+def copy(tree: Tree) -> Tree:
+    """A copy on the same devices, which outlives the tree's donation. Does not wait."""
+    return jax.tree.map(jnp.copy, tree)
 
 
 class Devices:
@@ -63,6 +79,8 @@ class Devices:
         if self._hosts > 1:
             self._devices = sorted(jax.devices(), key=lambda device: device.process_index)
         self.local = len(own)
+        # The places of this host's devices among all of them.
+        self.own = hosts.share_of(len(self)) if self._hosts > 1 else slice(0, self.local)
         self._mesh = Mesh(np.array(own), (_AXIS,))
         self._apart = NamedSharding(self._mesh, PartitionSpec(_AXIS))
         self._count_votes = self.map(lambda _, vote: jax.lax.psum(vote, _AXIS))
@@ -124,20 +142,27 @@ class Devices:
 
         return jax.device_put(jax.tree.map(split, tree), self._apart)
 
+    def scatter(self, tree: Tree) -> Tree:
+        """Send each entry of the arrays' first axis to its device. They must not change after."""
+        return jax.device_put(tree, self._apart, may_alias=True)
+
     def first(self, tree: Tree) -> Tree:
         """The first device's copy, as NumPy arrays."""
         return jax.tree.map(lambda x: np.array(x.addressable_data(0)).reshape(x.shape[1:]), tree)
 
     def poll(self, vote: Callable[[], bool]) -> Callable[[], bool]:
-        """Whether any host votes yes. Only calling the result waits for the devices."""
+        """Whether any host votes yes now. Only calling the result waits for the devices."""
         if self._hosts == 1:
-            return vote
+            return partial(bool, vote())
         count = self._count_votes(None, np.full(self.local, vote(), np.int32))
         return lambda: bool(self.first(count))
 
+    def pad(self, examples: Int[np.ndarray, "steps batch"]) -> Int[np.ndarray, "steps padded"]:
+        """With padding at the end of each batch, so that it divides among the devices."""
+        spare = ((0, 0), (0, -examples.shape[1] % len(self)))
+        return np.pad(examples, spare, constant_values=PADDING).astype(np.int32)
+
     def shard(self, examples: Int[np.ndarray, "steps batch"]) -> Int[np.ndarray, "devices steps _"]:
         """The local devices' examples in each step, with padding where they do not divide."""
-        spare = ((0, 0), (0, -examples.shape[1] % len(self)))
-        padded = np.pad(examples, spare, constant_values=PADDING).astype(np.int32)
-        dealt = rearrange(padded, "steps (devices each) -> devices steps each", devices=len(self))
-        return dealt[hosts.share_of(len(self))] if self._hosts > 1 else dealt
+        pattern = "steps (devices each) -> devices steps each"
+        return rearrange(self.pad(examples), pattern, devices=len(self))[self.own]

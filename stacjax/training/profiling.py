@@ -7,18 +7,19 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from stacjax.training.budget import dispatch_length
+from stacjax.training.budget import Budget, fitted_dispatch_length
 from stacjax.training.step import Stepper
 
 
 def trace_steps(
-    stepper: Stepper, examples: Int[np.ndarray, " examples"], steps: int, folder: Path | None
+    stepper: Stepper, examples: Int[np.ndarray, " examples"], budget: Budget, folder: Path | None
 ) -> None:
-    """Trace one dispatch of a run of `steps`, once compiled. It trains a throwaway state.
+    """Trace one dispatch of a run, once compiled. It trains a throwaway state.
 
     A host with no folder only takes part in the steps.
     """
-    batches = np.resize(examples, (dispatch_length(stepper.config, steps), stepper.config.batch))
+    steps, length = budget.steps, fitted_dispatch_length(stepper, budget)
+    batches = np.resize(examples, (length, stepper.config.batch))
     state = stepper.devices.replicate(stepper.initial_state())
     state, _ = jax.block_until_ready(stepper.advance(state, batches, steps))
     with jax.profiler.trace(folder, create_perfetto_trace=True) if folder else nullcontext():

@@ -14,6 +14,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, Key, PyTree
 from stacjax.layers.backend import largest_divisor, on_accelerator
 from stacjax.training.config import TrainingConfig
 from stacjax.training.devices import PADDING, Devices, sum_over_devices
+from stacjax.training.feed import Dispatch, Feed
 
 Weights = dict[str, PyTree[Float[ArrayLike, "..."]]]
 """One tree of parameters for each optimiser."""
@@ -87,14 +88,13 @@ class Stepper:
         config: TrainingConfig,
         seed: int,
         devices: Devices,
-        fetch: Callable[[Int[np.ndarray, " examples"]], dict] | None = None,
+        feed: Feed | None = None,
     ) -> None:
-        """Where `data`, a named tuple, does not fit on a device, `fetch` gives the fields that hold
-        what one device's examples need."""
-        self._fetch = fetch
-        self.devices, self.config, self.seed = devices, config, seed
+        """Every device gets all of `data`. `feed` brings the rest of what its examples need."""
+        self.feed = feed or Feed()
+        self.devices, self.config, self.seed = devices, config.settled(), seed
         self.objective, self._initial = objective, jax.device_get(weights)
-        self._micro_batch = config.micro_batch or (
+        self.micro_batch = config.micro_batch or (
             None if on_accelerator() else objective.cpu_batch(data)
         )
         self.data = devices.share(data)
@@ -132,7 +132,7 @@ class Stepper:
     def advance(
         self,
         state: TrainState,
-        batches: Int[np.ndarray, "steps batch"],
+        batches: Int[np.ndarray, "steps batch"] | Dispatch,
         total: int,
         until: int | None = None,
     ) -> tuple[TrainState, dict[str, Float[Array, "devices steps"]]]:
@@ -141,28 +141,16 @@ class Stepper:
         Uses `state` up, and does not wait.
         """
         limits = np.tile(np.array([total, until or total], np.int32), (self.devices.local, 1))
-        return self._advance(self.data, state, *self._dealt(batches), limits)
+        dispatch = batches if isinstance(batches, Dispatch) else self.send(batches)
+        return self._advance(self.data, state, *dispatch, limits)
 
-    def validate(
-        self, state: TrainState, examples: Int[np.ndarray, " examples"]
-    ) -> Float[np.ndarray, " options"]:
-        """The mean errors of the averaged weights."""
-        each = self._micro_batch or -(-2 * self.config.batch // len(self.devices))
-        batch = min(len(examples), each * len(self.devices))
-        padded = np.pad(examples, (0, -len(examples) % batch), constant_values=PADDING)
-        totals = [
-            self.devices.first(self._errors(self.data, state.average, *self._dealt(batches)))
-            for batches in padded.reshape((-1, 1, batch) if self._fetch else (1, -1, batch))
-        ]
-        return np.sum(totals, 0) / len(examples)
+    def send(self, batches: Int[np.ndarray, "steps batch"]) -> Dispatch:
+        """Start these batches on their way to the devices. Any thread may call it."""
+        return Dispatch(self.devices.shard(batches), self.feed.send(batches))
 
-    def _dealt(self, batches: np.ndarray) -> tuple[np.ndarray, dict]:
-        """Each local device's examples, and what is fetched for them."""
-        dealt = self.devices.shard(batches)
-        if self._fetch is None:
-            return dealt, {}
-        fetched = [self._fetch(own.clip(0).ravel()) for own in dealt]
-        return dealt, jax.tree.map(lambda *each: np.stack(each), *fetched)
+    def sum_errors(self, weights: Flat, dispatch: Dispatch) -> Float[Array, "devices options"]:
+        """The validation errors, added up over the examples of all the devices. Does not wait."""
+        return self._errors(self.data, weights, *dispatch)
 
     def gradients(
         self, data: PyTree, weights: Flat, examples: Array, step: Array, progress: Array
@@ -178,7 +166,7 @@ class Stepper:
             means = {name: jnp.sum(share * values) for name, values in metrics.items()}
             return jnp.sum(share * losses), means
 
-        size = largest_divisor(len(examples), self._micro_batch or len(examples))
+        size = largest_divisor(len(examples), self.micro_batch or len(examples))
         parts = jax.tree.map(lambda x: x.reshape(-1, size), (examples, keys, share))
         gradients, metrics = _sum_of(
             partial(jax.grad(loss, has_aux=True), self.unflatten(weights)), parts
@@ -211,17 +199,27 @@ class Stepper:
         return np.repeat(shares, [leaf.size for leaf in leaves]).astype(np.float32)
 
     def _scan_steps(
-        self, data: PyTree, state: TrainState, batches: Array, fetched: dict, limits: Array
+        self, data: PyTree, state: TrainState, batches: Array, sent: dict, limits: Array
     ) -> tuple[TrainState, dict[str, Array]]:
-        data, (total, until) = data._replace(**fetched) if fetched else data, limits
+        total, until = limits
         # Inside the loop, XLA would take the cosine again for every weight.
         steps = state.step + jnp.arange(len(batches))
         warmth = jnp.minimum((steps + 1) / jnp.maximum(_WARM_UP_STEPS, 0.03 * total), 1)
         rates = self.config.learning_rate * warmth * (1 + jnp.cos(jnp.pi * steps / total)) / 2
         each = batches, rates, steps / total
-        return jax.lax.scan(partial(self._step, data, until), state, each)
 
-    def _scan_errors(self, data: PyTree, flat: Flat, batches: Array, fetched: dict) -> Array:
-        data, weights = data._replace(**fetched) if fetched else data, self.unflatten(flat)
-        errors = jax.lax.map(partial(self.objective.errors, weights, data), batches.clip(0))
+        def step(state: TrainState, numbered: tuple) -> tuple[TrainState, dict[str, Array]]:
+            index, each = numbered
+            return self._step(self.feed.receive(data, sent, index), until, state, each)
+
+        return jax.lax.scan(step, state, (np.arange(len(batches)), each))
+
+    def _scan_errors(self, data: PyTree, flat: Flat, batches: Array, sent: dict) -> Array:
+        weights = self.unflatten(flat)
+
+        def errors_of(numbered: tuple) -> Array:
+            index, examples = numbered
+            return self.objective.errors(weights, self.feed.receive(data, sent, index), examples)
+
+        errors = jax.lax.map(errors_of, (np.arange(len(batches)), batches.clip(0)))
         return sum_over_devices(jnp.sum(errors, (0, 1), where=(batches != PADDING)[..., None]))

@@ -15,6 +15,7 @@ from stacjax.training.checkpoints import Checkpoints
 from stacjax.training.devices import Devices
 from stacjax.training.loop import Snapshot, train
 from stacjax.training.step import Stepper
+from stacjax.training.validation import Validation
 
 TRAINING, VALIDATION = np.arange(20), np.arange(20, 23)
 BATCHES = shuffled_batches(TRAINING, 4, seed=0)
@@ -54,7 +55,8 @@ def run(
     **more,
 ):
     start = start or Snapshot.initial(stepper)
-    return train(stepper, BATCHES.__getitem__, validation, budget, start, save, log, **more)
+    validation = Validation(stepper, validation, 1)
+    return train(stepper, BATCHES, validation, budget, start, save, log, **more)
 
 
 def newest(checkpoints, stepper):
@@ -112,7 +114,7 @@ def test_a_halt_between_validations_resumes_to_the_same_end_with_other_dispatche
     other = stepper(validation_target=0.3, steps_per_dispatch=4)
     halted = run(fitter, budget, halted=lambda: next(answers) >= polls)
     assert not halted.finished(budget)
-    assert halted.step == {3: 25, 52: 200}[polls]
+    assert halted.step == {3: 20, 52: 200}[polls]
     jax.tree.map(np.testing.assert_array_equal, run(other, budget, halted), run(fitter, budget))
 
 
@@ -138,7 +140,9 @@ def test_fan_in_slows_only_the_matrices_with_more_inputs():
 
 
 def test_a_deadline_that_has_passed_still_gives_one_dispatch():
-    assert timed_budget(stepper(), TRAINING, VALIDATION, time.monotonic(), 0) == Budget(5)
+    fitter = stepper()
+    validation = Validation(fitter, VALIDATION, 1)
+    assert timed_budget(fitter, TRAINING, validation, time.monotonic(), 0) == Budget(5)
 
 
 def test_default_step_count_follows_the_data():
