@@ -39,10 +39,10 @@ class Anomalies:
 
     def fit_on(self, devices: Devices) -> bool:
         """A CPU reads the record's file as fast as it needs to, so only an accelerator gains."""
-        if isinstance(self.record.frames, np.ndarray):
-            return True
+        if not on_accelerator():
+            return isinstance(self.record.frames, np.ndarray)
         room = min(device_memory(), free_host_memory() / devices.local) / 3
-        return on_accelerator() and 4 * math.prod(self.shape) / len(devices) < room
+        return 4 * math.prod(self.shape) / len(devices) < room
 
     def images(
         self, frames: Int[np.ndarray, " frames"]

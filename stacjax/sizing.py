@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from stacjax import hosts
 from stacjax.errors import InputError
@@ -16,7 +17,9 @@ _COPIES_IN_A_STEP = 8
 _BUSY_VALUES = 2**25
 _MOST_ON_A_DEVICE, _MOST_IN_A_BATCH = 64, 512
 _LEAST_STEPS_IN_AN_EPOCH = 24
-_MOST_LEARNING_RATE = 0.02
+_MOST_LEARNING_RATE = 0.01
+# Adam moves every weight alike, so above the CPU's rate a wider layer may saturate at any batch.
+_NARROW_INPUTS = 256
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class WindowCost:
     values: int
     memory: int
     """A high estimate of the bytes that its gradient needs."""
+    inputs: int
+    """Of the widest layer that it passes through."""
 
     @classmethod
     def of(cls, network: STAC, history: int, frame: tuple[int, ...]) -> "WindowCost":
@@ -36,26 +41,29 @@ class WindowCost:
         segments = math.ceil(history / segment) + math.ceil(network.horizon / segment)
         features = config.width * (48 + 8 * config.fourier_layers + 16 * config.solver_steps)
         stored = segments * tokens * (features + 3 * config.heads * tokens)
-        return cls(values, 4 * (3 * _COPIES_IN_A_STEP * values + stored))
+        inputs = max(2 * segment * frame[2] * patch**2, 3 * config.width)
+        return cls(values, 4 * (3 * _COPIES_IN_A_STEP * values + stored), inputs)
 
+    @cached_property
     def at_once(self) -> int:
         """The windows that keep an accelerator busy, within half of its memory."""
         fitting = min(hosts.gather(device_memory())) // (2 * self.memory)
         return _power_of_two(min(_BUSY_VALUES // self.values, fitting, _MOST_ON_A_DEVICE))
 
 
-def settle(config: TrainingConfig, at_once: int, windows: int, devices: int) -> TrainingConfig:
+def settle(config: TrainingConfig, cost: WindowCost, windows: int, devices: int) -> TrainingConfig:
     """`config`, with a batch and a rate that suit the devices wherever it gives none.
 
-    Accelerators take `at_once` windows each, unless that leaves an epoch of `windows` so few
-    steps that it would learn less.
+    Accelerators each take the windows that keep them busy, unless that leaves an epoch of
+    `windows` so few steps that it would learn less.
     """
     if not on_accelerator():
         return config.defaulting_to(CPU_BATCH, CPU_LEARNING_RATE)
     most = max(CPU_BATCH, _power_of_two(min(windows // _LEAST_STEPS_IN_AN_EPOCH, _MOST_IN_A_BATCH)))
-    batch = config.batch or min(at_once, most // devices) * devices or most
+    batch = config.batch or min(cost.at_once, most // devices) * devices or most
     rate = CPU_LEARNING_RATE * math.sqrt(max(1, batch / CPU_BATCH))
-    return config.defaulting_to(batch, round(min(rate, _MOST_LEARNING_RATE), 4))
+    highest = _MOST_LEARNING_RATE if cost.inputs <= _NARROW_INPUTS else CPU_LEARNING_RATE
+    return config.defaulting_to(batch, round(min(rate, highest), 4))
 
 
 def require_room(values: int, length: int, examples: int) -> None:

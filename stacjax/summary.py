@@ -22,7 +22,7 @@ def summarise(trainer: Trainer) -> str:
         "Step": f"{record.schema.step}{' (means)' * bool(task.every)}, {len(record.times)} frames",
         "Trajectories": record.trajectory_dim
         and f"{record.trajectories}, along {record.trajectory_dim}",
-        "Storage": not trainer.resident and "in a scratch file, read window by window",
+        "Storage": not trainer.resident and "not kept on the devices, but read window by window",
         "Static": ", ".join(config.data.static),
         "Windows": f"{task.history} frames to {task.horizon}",
         "Training": _part(record, parts.train),

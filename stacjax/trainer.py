@@ -56,10 +56,9 @@ class Trainer:
         self.statistics = Statistics.fit(self.record, self.parts.train.frames, config.data)
         self.network = build_network(task, config, self.record.schema)
         self.anomalies = Anomalies(self.record, self.statistics.scaler)
-        cost = WindowCost.of(self.network, task.history, self.anomalies.shape[1:])
-        self._at_once = cost.at_once()
+        self._cost = WindowCost.of(self.network, task.history, self.anomalies.shape[1:])
         windows = len(self.parts.train.windows)
-        training = settle(config.training, self._at_once, windows, len(self.devices))
+        training = settle(config.training, self._cost, windows, len(self.devices))
         self.config = replace(config, training=training)
 
     @cached_property
@@ -88,7 +87,7 @@ class Trainer:
         """With no gradient to keep, an accelerator can take twice the windows that it trains on."""
         training = self.stepper.config
         each = self.stepper.micro_batch or 2 * max(
-            self._at_once, math.ceil(training.batch / len(self.devices))
+            self._cost.at_once, math.ceil(training.batch / len(self.devices))
         )
         return Validation(self.stepper, validation_sample(self.parts.validation.windows), each)
 

@@ -126,3 +126,16 @@ def test_awkward_variables(waves, settings, tmp_path, capsys):
     page = (tmp_path / "report.html").read_text()
     assert "<b>" not in page
     assert "&lt;b&gt;" in page
+
+
+def test_a_run_keeps_its_own_batch_and_rate_unless_others_are_asked_for(
+    trained, waves, settings, tmp_path, capsys
+):
+    run = shutil.copytree(trained[1], tmp_path / "run")
+    other = replace(settings["config"], training=stacjax.TrainingConfig(batch=4))
+    with pytest.raises(InputError, match=r"\(training.batch was 6, not 4\)"):
+        stacjax.fit(waves(), out=run, **settings | {"config": other})
+    default = stacjax.Config(settings["config"].model)
+    model = stacjax.fit(waves(), out=run, **settings | {"config": default})
+    assert "batch 6, learning rate 0.02" in capsys.readouterr().out
+    assert model.manifest.config == settings["config"]

@@ -20,7 +20,7 @@ class TrainingConfig:
     need less memory. By default all on an accelerator, and on CPU what stays in its cache."""
     learning_rate: float | None = None
     """AdamW's peak rate. It warms up, then falls along a cosine to zero. By default 0.005, which
-    on accelerators grows with the batch."""
+    on accelerators may grow with the batch, up to 0.01."""
     fan_in: int | None = None
     """If set, a matrix with more inputs than this learns at a rate that much lower. Adam moves
     every weight alike, so at a high rate a wide layer saturates at once."""

@@ -10,7 +10,7 @@ import pytest
 
 from stacjax import DivergedError, TrainingConfig
 from stacjax.data.pipeline import shuffled_batches
-from stacjax.training.budget import Budget, default_budget, timed_budget
+from stacjax.training.budget import Budget, default_budget, fitted_dispatch_length, timed_budget
 from stacjax.training.checkpoints import Checkpoints
 from stacjax.training.devices import Devices
 from stacjax.training.loop import Snapshot, train
@@ -151,7 +151,32 @@ def test_default_step_count_follows_the_data():
     assert default_budget(60, TrainingConfig(batch=6, epochs=500)) == Budget(5000, False)
 
 
-def test_each_epoch_holds_every_example_once_in_a_new_order():
-    first, second = (np.concatenate([BATCHES[n] for n in range(s, s + 5)]) for s in (0, 5))
-    assert sorted(first) == sorted(second) == list(TRAINING)
-    assert list(first) != list(second)
+@pytest.mark.parametrize("batch", [4, 50])
+def test_each_epoch_holds_every_example_once_in_a_new_order(batch):
+    batches, again = (shuffled_batches(TRAINING, batch, seed=0) for _ in range(2))
+    epochs = np.concatenate([batches[n] for n in range(200 // batch)]).reshape(10, 20)
+    assert (np.sort(epochs) == TRAINING).all()
+    assert len(np.unique(epochs, axis=0)) == 10
+    np.testing.assert_array_equal(again[3], batches[3])
+
+
+def test_dispatches_end_where_validations_and_the_run_do(accelerator):
+    accelerator()
+    fitter = stepper()
+    lengths = {(1000, 100): 50, (80, 50): 10, (40, 20): 20, (5000, 125): 42, (10_007, 250): 50}
+    assert {k: fitted_dispatch_length(fitter, Budget(k[0], True, k[1])) for k in lengths} == lengths
+    fitter.feed.most_examples = 7 * 4
+    assert fitted_dispatch_length(fitter, Budget(1000, True, 100)) == 5
+
+
+def test_the_next_dispatch_is_queued_before_a_validation_is_read():
+    fitter, events = stepper(), []
+    advance = fitter.advance
+
+    def noted(state, dispatch, total, until):
+        events.append(until)
+        return advance(state, dispatch, total, until)
+
+    fitter.advance = noted
+    run(fitter, Budget(20, interval=10), log=lambda row: events.append(f"row {row['step']}"))
+    assert events == ["row 0", 5, 10, 15, "row 10", 20, "row 20"]

@@ -1,6 +1,7 @@
 """What the training step asks of hardware that is not here. It shows nothing of speed or memory."""
 
 import re
+from copy import copy
 from dataclasses import replace
 
 import jax
@@ -9,6 +10,7 @@ import pytest
 
 import stacjax
 from stacjax.config import Task
+from stacjax.feeding import Stream, Strips
 from stacjax.tables.ensemble import ensemble_stepper, lessons_of
 from stacjax.tables.known import Known
 from stacjax.trainer import Trainer
@@ -26,15 +28,26 @@ def steppers(waves, settings):
     table = stacjax.TableConfig()
     network = stacjax.STNN(table.model, 9, 5)
     lessons = lessons_of([Known.of(stacjax.simulate_lorenz(systems=3).values)], network, True)
+    trainer = Trainer(data, Task(history=3, horizon=4), config, Devices(4))
+
+    def fed_by(feed):
+        stepper = copy(trainer.stepper)
+        stepper.feed = feed(trainer.anomalies, 7, trainer.devices)
+        return stepper
+
     return {
-        "stac": Trainer(data, Task(history=3, horizon=4), config, Devices(4)).stepper,
+        "stac": trainer.stepper,
+        "stac_in_strips": fed_by(Strips),
+        "stac_streamed": fed_by(Stream),
         "stac_by_fft": Trainer(data, Task(history=3, horizon=4), fine, Devices(4)).stepper,
         "stnn": ensemble_stepper(network, lessons, table, 0, Devices(4)),
     }
 
 
 @pytest.mark.parametrize("platform", ["tpu", "cuda"])
-@pytest.mark.parametrize("model", ["stac", "stac_by_fft", "stnn"])
+@pytest.mark.parametrize(
+    "model", ["stac", "stac_by_fft", "stac_in_strips", "stac_streamed", "stnn"]
+)
 def test_the_step_lowers_with_one_all_reduce_and_never_waits_for_the_host(
     steppers, model, platform, accelerator
 ):
@@ -44,13 +57,14 @@ def test_the_step_lowers_with_one_all_reduce_and_never_waits_for_the_host(
     objective, weights = old.objective, old.unflatten(old.initial_state().weights)
     if model != "stnn":
         objective = replace(objective, model=objective.model.clone(dtype="bfloat16"))
-    stepper = Stepper(objective, weights, old.data, old.config, 0, old.devices)
-    batches = np.ones((3, old.config.batch), int)
-    traced = jax.jit(lambda state: stepper.advance(state, batches, 9)).trace(state)
+    stepper = Stepper(objective, weights, old.data, old.config, 0, old.devices, old.feed)
+    dispatch = stepper.send(np.ones((3, old.config.batch), int))
+    traced = jax.jit(lambda *inputs: stepper.advance(*inputs, 9)).trace(state, dispatch)
     text = traced.lower(lowering_platforms=(platform,)).as_text()
 
     assert ("bf16" in text, "stablehlo.fft" in text) == (model != "stnn", model == "stac_by_fft")
-    assert not re.findall(r"[<x]f64>|all_gather|all_to_all|collective_|reduce_scatter", text)
+    assert not re.findall(r"[<x]f64>|all_gather|collective_|reduce_scatter", text)
+    assert text.count("stablehlo.all_to_all") == (model == "stac_in_strips")
     # Every optimiser's gradient, and the few numbers of the log, travel together.
     (length,) = re.findall(r"(?s)stablehlo\.all_reduce.*?: \(tensor<(\d+)xf32>\)", text)
     assert text.count("stablehlo.all_reduce") == 1
