@@ -127,7 +127,8 @@ def _prepare(
     """Read the data, and settle the batch, the rate and the steps: a resumed run keeps its own."""
     earlier = folder.earlier_run(task, config) if folder else None
     own = earlier.config.training if earlier else config.training
-    training = config.training.defaulting_to(*hosts.broadcast([own.batch, own.learning_rate]))
+    batch, rate = hosts.broadcast(own.batch), hosts.broadcast(own.learning_rate)
+    training = config.training.defaulting_to(batch, rate)
     trainer = Trainer(data, task, replace(config, training=training))
     config, record, checksum = trainer.config, trainer.record, _checksum(trainer.record)
     if earlier and (earlier.checksum, earlier.schema) != (checksum, record.schema):

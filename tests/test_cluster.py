@@ -146,6 +146,13 @@ def test_two_processes_that_stream_and_accumulate_give_the_same(launcher, unbrok
     launcher.assert_close("streamed", "one")
 
 
+def test_two_processes_whose_devices_hold_strips_give_the_same(launcher, unbroken):
+    options = " --training.precision float32 --training.learning-rate 0.005"
+    command = train("strips") + options + " --training.steps-per-dispatch 5"
+    finish(*launcher.cluster(command, STACJAX_AS_ACCELERATOR="1"))
+    pd.testing.assert_frame_equal(launcher.log("strips"), launcher.log("one"), rtol=1e-3, atol=0)
+
+
 def test_two_processes_agree_on_a_time_limit(launcher, unbroken):
     finish(*launcher.cluster(f"train air.nc --out timed --minutes 0.01 --profile {SETTINGS}"))
     assert launcher.log("timed").index[-1] == 5

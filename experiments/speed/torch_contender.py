@@ -36,7 +36,7 @@ class Contender:
         if work.platform == "gpu":
             torch.set_float32_matmul_precision("high")  # TF32, which is JAX's default there.
             torch.backends.cudnn.benchmark = True
-        self._work, self._config, self._steps = work, work.case.config.training, 0
+        self._work, self._config, self._steps = work, work.case.config.training.settled(), 0
         module = Loss(work).to(self._device)
         self._loss: Callable = module
         self._forecast: Callable = module.forecast

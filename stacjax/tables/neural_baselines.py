@@ -12,14 +12,14 @@ from jaxtyping import Array, Float, Int, Key
 
 from stacjax.layers.dense import Dense
 from stacjax.tables.known import Ahead, Known
-from stacjax.training.config import TrainingConfig
+from stacjax.training.config import SettledConfig
 from stacjax.training.devices import Devices
 from stacjax.training.fixed import train_briefly
 from stacjax.training.step import PerExample, Stepper, Weights
 
 Batch = Float[Array, "batch rows columns"]
 
-_TRAINING, _STEPS = TrainingConfig(batch=16, learning_rate=0.01, weight_decay=0.01), 1000
+_TRAINING, _STEPS = SettledConfig(batch=16, learning_rate=0.01, weight_decay=0.01), 1000
 _MOST_ROWS = 20
 
 

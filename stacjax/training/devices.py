@@ -143,8 +143,9 @@ class Devices:
         return jax.device_put(jax.tree.map(split, tree), self._apart)
 
     def scatter(self, tree: Tree) -> Tree:
-        """Send each entry of the arrays' first axis to its device. They must not change after."""
-        return jax.device_put(tree, self._apart, may_alias=True)
+        """Send each entry of the arrays' first axis to its device."""
+        arrays = tree if on_accelerator() else jax.tree.map(_aligned, tree)
+        return jax.device_put(arrays, self._apart, may_alias=True)
 
     def first(self, tree: Tree) -> Tree:
         """The first device's copy, as NumPy arrays."""

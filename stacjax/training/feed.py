@@ -1,6 +1,5 @@
 """How examples reach the devices, and how that is done ahead of the step."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
@@ -33,7 +32,7 @@ class Dispatch(NamedTuple):
     sent: dict
 
 
-def prefetched(dispatches: grain.MapDataset, feed: Feed) -> closing[Iterator]:
+def prefetched(dispatches: grain.MapDataset, feed: Feed) -> closing[grain.DatasetIterator]:
     """The items in order. Grain's threads start on them now, and each keeps one ready."""
     options = grain.ReadOptions(num_threads=feed.readers, prefetch_buffer_size=max(2, feed.readers))
     iterator = iter(dispatches.to_iter_dataset(options))

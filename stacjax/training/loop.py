@@ -174,7 +174,7 @@ class _Run:
         metrics = {name: each[: stop - start] for name, each in first(queued.metrics).items()}
         _require_finite(metrics, stop, self.snapshot.step)
         self._metrics.append(metrics)
-        if queued.errors:
+        if queued.state and queued.errors:
             self._check(first(queued.state), queued.errors())
         elif queued.state:
             between = Snapshot(first(queued.state), self.snapshot.best)
