@@ -83,8 +83,7 @@ def test_streaming_trains_and_scores_as_memory_does(
     assert "read window by window" in capsys.readouterr().out
     for name in ("loss", "validation"):
         ours, theirs = ([row[name] for row in run.log[1:]] for run in (model, trained[0]))
-        print(name, np.array(ours) / theirs - 1)
-        np.testing.assert_allclose(ours, theirs, rtol=1e-3)
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4)
     xr.testing.assert_allclose(model.evaluate(waves()), expected, rtol=1e-3)
     assert not any((tmp_path / "scratch").iterdir())
     (events,) = (tmp_path / "run/tensorboard").iterdir()
