@@ -10,11 +10,12 @@ import pytest
 
 from stacjax import DivergedError, TrainingConfig
 from stacjax.data.pipeline import shuffled_batches
-from stacjax.training.budget import Budget, default_budget, timed_budget
+from stacjax.training.budget import Budget, default_budget, fitted_dispatch_length, timed_budget
 from stacjax.training.checkpoints import Checkpoints
 from stacjax.training.devices import Devices
 from stacjax.training.loop import Snapshot, train
 from stacjax.training.step import Stepper
+from stacjax.training.validation import Validation
 
 TRAINING, VALIDATION = np.arange(20), np.arange(20, 23)
 BATCHES = shuffled_batches(TRAINING, 4, seed=0)
@@ -54,7 +55,8 @@ def run(
     **more,
 ):
     start = start or Snapshot.initial(stepper)
-    return train(stepper, BATCHES.__getitem__, validation, budget, start, save, log, **more)
+    validation = Validation(stepper, validation, 1)
+    return train(stepper, BATCHES, validation, budget, start, save, log, **more)
 
 
 def newest(checkpoints, stepper):
@@ -112,7 +114,7 @@ def test_a_halt_between_validations_resumes_to_the_same_end_with_other_dispatche
     other = stepper(validation_target=0.3, steps_per_dispatch=4)
     halted = run(fitter, budget, halted=lambda: next(answers) >= polls)
     assert not halted.finished(budget)
-    assert halted.step == {3: 25, 52: 200}[polls]
+    assert halted.step == {3: 20, 52: 200}[polls]
     jax.tree.map(np.testing.assert_array_equal, run(other, budget, halted), run(fitter, budget))
 
 
@@ -138,7 +140,9 @@ def test_fan_in_slows_only_the_matrices_with_more_inputs():
 
 
 def test_a_deadline_that_has_passed_still_gives_one_dispatch():
-    assert timed_budget(stepper(), TRAINING, VALIDATION, time.monotonic(), 0) == Budget(5)
+    fitter = stepper()
+    validation = Validation(fitter, VALIDATION, 1)
+    assert timed_budget(fitter, TRAINING, validation, time.monotonic(), 0) == Budget(5)
 
 
 def test_default_step_count_follows_the_data():
@@ -147,7 +151,32 @@ def test_default_step_count_follows_the_data():
     assert default_budget(60, TrainingConfig(batch=6, epochs=500)) == Budget(5000, False)
 
 
-def test_each_epoch_holds_every_example_once_in_a_new_order():
-    first, second = (np.concatenate([BATCHES[n] for n in range(s, s + 5)]) for s in (0, 5))
-    assert sorted(first) == sorted(second) == list(TRAINING)
-    assert list(first) != list(second)
+@pytest.mark.parametrize("batch", [4, 50])
+def test_each_epoch_holds_every_example_once_in_a_new_order(batch):
+    batches, again = (shuffled_batches(TRAINING, batch, seed=0) for _ in range(2))
+    epochs = np.concatenate([batches[n] for n in range(200 // batch)]).reshape(10, 20)
+    assert (np.sort(epochs) == TRAINING).all()
+    assert len(np.unique(epochs, axis=0)) == 10
+    np.testing.assert_array_equal(again[3], batches[3])
+
+
+def test_dispatches_end_where_validations_and_the_run_do(accelerator):
+    accelerator()
+    fitter = stepper()
+    lengths = {(1000, 100): 50, (80, 50): 10, (40, 20): 20, (5000, 125): 42, (10_007, 250): 50}
+    assert {k: fitted_dispatch_length(fitter, Budget(k[0], True, k[1])) for k in lengths} == lengths
+    fitter.feed.most_examples = 7 * 4
+    assert fitted_dispatch_length(fitter, Budget(1000, True, 100)) == 5
+
+
+def test_the_next_dispatch_is_queued_before_a_validation_is_read():
+    fitter, events = stepper(), []
+    advance = fitter.advance
+
+    def noted(state, dispatch, total, until):
+        events.append(until)
+        return advance(state, dispatch, total, until)
+
+    fitter.advance = noted
+    run(fitter, Budget(20, interval=10), log=lambda row: events.append(f"row {row['step']}"))
+    assert events == ["row 0", 5, 10, 15, "row 10", 20, "row 20"]
