@@ -16,13 +16,12 @@ from typing import Literal
 
 import tyro
 
-from experiments.speed.cases import CASES
+from experiments.speed.cases import CASES, CaseName
 from experiments.speed.timing import Row, compare, platform
 from stacjax.cli import run_command
 from stacjax.errors import InputError
 from stacjax.files import replacing
 
-CaseName = Literal["small", "era5", "wind", "turbulence", "sevir", "flame", "kth", "video", "large"]
 Name = Literal["stacjax", "stacjax-remat", "torch-eager", "torch-compile", "torch-cuda-graphs"]
 
 

@@ -1,7 +1,7 @@
 """The sizes at which speed is measured, and what every contender is given. Imports no framework."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -47,6 +47,7 @@ def _table_3(column: str, patch: int | None = None) -> Config:
 
 _SMALL = Config(training=TrainingConfig(batch=4, learning_rate=0.005))
 
+CaseName = Literal["small", "era5", "wind", "turbulence", "sevir", "flame", "kth", "video", "large"]
 CASES = {
     "small": Case((25, 53), 1, 5, 10, _SMALL, clock_terms=5),
     "era5": Case((180, 360), 1, 5, 10, _table_3("era5", 16), wrap=True, clock_terms=5),

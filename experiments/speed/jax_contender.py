@@ -101,31 +101,31 @@ def make_workload(case: Case) -> Workload:
 class Contender:
     """The `Stepper` that `fit` trains with, and the `Predictor` that a model forecasts with."""
 
-    def __init__(self, work: Workload, name: str) -> None:
+    def __init__(self, work: Workload, name: str, devices: Devices | None = None) -> None:
         corpus, self._batches = Corpus(**work.corpus), work.batches
         case = work.case.with_model(**_VARIANTS[name])
         objective, training = build_objective(case), case.config.training.settled()
         self._dtype = objective.model.dtype
-        self._devices = devices = Devices.for_batch(training.batch)
+        self._devices = devices = devices or Devices.for_batch(training.batch)
         self.stepper = Stepper(objective, work.weights, corpus, training, 0, devices)
-        self._state = devices.replicate(self.stepper.initial_state())
+        self.state = devices.replicate(self.stepper.initial_state())
         params = work.weights["model"] | {"linear": corpus.linear}
-        self._predictor = Predictor(objective.model, params, work.corpus["static"])
+        self.predictor = Predictor(objective.model, params, work.corpus["static"])
         frames = work.batches[0, :, None] + np.arange(case.history + case.horizon)
         known = np.moveaxis(work.corpus["anomalies"][frames[:, : case.history]], 2, -1)
-        self._inputs = devices.deal((known, corpus.clock[frames]))
+        self.inputs = devices.deal((known, corpus.clock[frames]))
 
     def train(self) -> Callable[[], np.ndarray]:
         """One step for each batch."""
-        self._state, metrics = self.stepper.advance(self._state, self._batches, TOTAL_STEPS)
-        jax.block_until_ready(self._state)
+        self.state, metrics = self.stepper.advance(self.state, self._batches, TOTAL_STEPS)
+        jax.block_until_ready(self.state)
         loss: PyTree = metrics["loss"]
         return lambda: self._devices.first(loss)
 
     def forecast(self) -> Callable[[], np.ndarray]:
         """One forecast of the first batch for each step."""
         for _ in self._batches:
-            frames = self._predictor.on_devices(self._devices, *self._inputs)
+            frames = self.predictor.on_devices(self._devices, *self.inputs)
         frames.block_until_ready()
         return lambda: np.concatenate(np.asarray(frames))[: self._batches.shape[1], ..., 0, :]
 

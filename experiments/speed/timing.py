@@ -25,7 +25,7 @@ from stacjax.errors import StacjaxError
 Row = dict[str, Any]
 
 # How far a contender's losses and forecast may be from stacjax's, relative to the largest value.
-_TOLERANCES = {"float32": 1e-4, "tf32": 5e-3, "bfloat16": 3e-2}
+_TOLERANCES = {"float32": 1e-4, "bfloat16": 3e-2}
 
 _contender: Any = None
 
@@ -114,9 +114,7 @@ def differences_from_first(
     """Raises if any is too large. A second step's loss also checks the gradient and optimiser."""
     checked = {n: r[:CHECKED_STEPS] if task == "train" else r for n, r in results.items()}
     ours, precision = next(iter(checked.values())), work.case.config.training.precision
-    tolerance = _TOLERANCES[
-        "tf32" if (precision, work.platform) == ("float32", "gpu") else precision
-    ]
+    tolerance = _TOLERANCES[precision]
     differences = {
         n: float(np.abs(r - ours).max() / np.abs(ours).max()) for n, r in checked.items()
     }

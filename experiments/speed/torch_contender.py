@@ -34,7 +34,10 @@ class Contender:
         keep_freed_memory()
         self._device = torch.device("cuda" if work.platform == "gpu" else "cpu")
         if work.platform == "gpu":
-            torch.set_float32_matmul_precision("high")  # TF32, which is JAX's default there.
+            # As in stacjax: float32 is float32, and beside bfloat16 the embedding is in TF32.
+            mixed = work.case.config.training.precision == "bfloat16"
+            torch.set_float32_matmul_precision("high" if mixed else "highest")
+            torch.backends.cudnn.allow_tf32 = False
             torch.backends.cudnn.benchmark = True
         self._work, self._config, self._steps = work, work.case.config.training.settled(), 0
         module = Loss(work).to(self._device)

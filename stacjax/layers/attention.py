@@ -1,5 +1,6 @@
 """Attention over a token grid, and over the slots of a cache."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -12,6 +13,9 @@ from stacjax.layers.backend import on_accelerator
 from stacjax.layers.cpu.attention import Mixed, Roles, attend_in_blocks
 from stacjax.layers.dense import Affine, Dense, Tokens
 from stacjax.layers.remat import kept
+
+_NEVER = -1e30
+"""The score of an empty slot. It is finite, so that an empty cache gives no NaN."""
 
 
 class Attention(NamedTuple):
@@ -87,10 +91,16 @@ def read_slots(
         return jnp.zeros_like(query)
     if len(slots) == 1:
         return jnp.where(filled[0], slots[0], 0)
-    # Slot by slot and in two axes, the sums are several times faster on CPU.
-    flat, each = query.reshape(-1, query.shape[-1]), slots.reshape(len(slots), -1, query.shape[-1])
-    scores = jnp.stack([jnp.sum(flat.astype(jnp.float32) * slot, 1) for slot in each])
-    scores = scores / query.shape[-1] ** 0.5 + bias[:, None]
-    weights = kept(jax.nn.softmax(kept(scores), axis=0, where=filled[:, None]))
-    parts = [weight[:, None] * slot for weight, slot in zip(weights, each, strict=True)]
+    # Slot by slot and in two axes, the sums are several times faster on CPU, and an accelerator
+    # takes the softmax in the kernel that reads the slots.
+    width = query.shape[-1]
+    flat, each = query.reshape(-1, width).astype(jnp.float32), slots.reshape(len(slots), -1, width)
+    scores = [
+        jnp.where(full, kept(jnp.sum(flat * slot, 1)) / width**0.5 + offset, _NEVER)
+        for slot, offset, full in zip(each, bias, filled, strict=True)
+    ]
+    top = jax.lax.stop_gradient(reduce(jnp.maximum, scores))
+    weights = [jnp.exp(score - top) for score in scores]
+    share = filled.any() / sum(weights)
+    parts = [kept(share * w)[:, None] * slot for w, slot in zip(weights, each, strict=True)]
     return sum(parts[1:], parts[0]).astype(query.dtype).reshape(query.shape)

@@ -15,12 +15,15 @@ from jaxtyping import Array
 Result = TypeVar("Result")
 Axes = tuple[int, ...]
 
+SWITCH = "STACJAX_AS_ACCELERATOR"
+"""Set to 1 in the environment, it has a CPU take an accelerator's path."""
+
 _SMALL = 2**12
 
 
 def on_accelerator() -> bool:
-    """Whether to take an accelerator's path. `STACJAX_AS_ACCELERATOR=1` has a CPU take it too."""
-    return os.environ.get("STACJAX_AS_ACCELERATOR") == "1" or jax.default_backend() != "cpu"
+    """Whether to take an accelerator's path."""
+    return os.environ.get(SWITCH) == "1" or jax.default_backend() != "cpu"
 
 
 def unfused(function: Callable[..., Result], *arguments: object) -> Result:

@@ -1,7 +1,7 @@
 """Convolutions on a grid whose columns may wrap round."""
 
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -39,12 +39,13 @@ def neighbourhoods(
     return jnp.concatenate(shifts, axis=-1)
 
 
-@jax.tree_util.register_pytree_node_class
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
 class Convolution:
     """A 3 x 3 convolution with zeros beyond the grid: `layer` of each cell's `neighbourhoods`."""
 
-    def __init__(self, layer: Any, wrap: bool) -> None:
-        self.layer, self.wrap = layer, wrap
+    layer: Affine
+    wrap: bool = field(metadata={"static": True})
 
     def __call__(self, x: Grid) -> Float[Array, "batch rows cols features"]:
         if not on_accelerator():
@@ -54,10 +55,3 @@ class Convolution:
         axes = "NHWC", "HWIO", "NHWC"
         y = jax.lax.conv_general_dilated(padded, kernel, (1, 1), "VALID", dimension_numbers=axes)
         return kept(add_bias(y, self.layer.bias))
-
-    def tree_flatten(self) -> tuple[tuple[Affine], bool]:
-        return (self.layer,), self.wrap
-
-    @classmethod
-    def tree_unflatten(cls, wrap: bool, layers: tuple[Any]) -> Any:
-        return cls(*layers, wrap)

@@ -46,7 +46,7 @@ class NormedPair(NamedTuple):
         if not on_accelerator():
             return self.normed(rms_norm(x)), self.plain(x)
         flat, width = x.reshape(-1, x.shape[-1]), len(self.normed.bias)
-        kernel, bias = (jnp.concatenate(both, -1) for both in zip(*self, strict=True))
+        kernel, bias = side_by_side(*self)
         scale = jnp.where(jnp.arange(len(bias))[None] < width, _inverse_rms(flat)[:, None], 1)
         y = (scale * kept(flat @ kernel.astype(x.dtype)) + bias[None]).astype(x.dtype)
         y = y.reshape(*x.shape[:-1], -1)
@@ -70,6 +70,11 @@ class Dense(nn.Module):
 
     def __call__(self, x: Float[Array, "*lead inputs"]) -> Float[Array, "*lead features"]:
         return self.affine(x.shape[-1])(x)
+
+
+def side_by_side(*layers: Affine) -> Affine:
+    """One layer with the features of all."""
+    return Affine(*(jnp.concatenate(parts, -1) for parts in zip(*layers, strict=True)))
 
 
 def add_bias(x: Float[Array, "*lead width"], bias: Float[Array, " width"]) -> Array:

@@ -12,9 +12,9 @@ from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax.lax import optimization_barrier as barrier
 from jaxtyping import Array, PyTree
 
+from stacjax.layers.backend import stored
 from stacjax.layers.convolution import Convolution
 from stacjax.layers.dense import Affine, NormedPair
 
@@ -93,14 +93,13 @@ def _gradients(layers: dict[int, Layer], uses: dict[int, list]) -> dict[int, Lay
     gradients = {}
     for group in alike.values():
         stacked = jax.tree.map(lambda *each: jnp.stack(each), *(layers[n] for n in group))
-        joined = jax.tree.map(
-            lambda *each, count=len(group): jnp.concatenate(each).reshape(
-                count, -1, *each[0].shape[1:]
-            ),
-            *(use for n in group for use in uses[n]),
-        )
+        joined = jax.tree.map(partial(_join, len(group)), *(use for n in group for use in uses[n]))
         # XLA would otherwise split the sums by layer again.
-        together = barrier(jax.vmap(gradient)(stacked, *barrier(joined)))
+        together = stored(jax.vmap(gradient)(stacked, *stored(joined)))
         for place, n in enumerate(group):
             gradients[n] = jax.tree.map(lambda leaf, place=place: leaf[place], together)
     return gradients
+
+
+def _join(layers: int, *uses: Array) -> Array:
+    return jnp.concatenate(uses).reshape(layers, -1, *uses[0].shape[1:])

@@ -26,19 +26,18 @@ def ssim_sums(
 
     SSIM = (2 mx my + C1)(2 cov + C2) / ((mx^2 + my^2 + C1)(var x + var y + C2)), for images scaled
     to a range of 0 to 1. The moments come from the valid cells of each 11 x 11 Gaussian window
-    that lies inside the grid; the window shrinks to fit a smaller grid.
+    that lies inside the grid; the window shrinks to fit a smaller grid. `y` is the reference, and
+    gets no gradient.
     """
     lead, x, y = x.shape[:-2], x.reshape(-1, *area.shape), y.reshape(-1, *area.shape)
+    y = jax.lax.stop_gradient(y)
     # Moments about mid-range lose fewer digits to cancellation.
     x, y, weight, share = x - 0.5, y - 0.5, area[None], jnp.ones(())
     if valid is not None:
         valid = valid.reshape(x.shape)
         x, y, weight = (jnp.where(valid, images, 0) for images in (x, y, weight))
-        share = 1 / jnp.maximum(_blur(valid.astype(x.dtype), x.shape[1:]), 1e-6)
-    x, y = stored((x, y))
-    mean_x, mean_y, products, squares = (
-        _blur(images, x.shape[1:]) * share for images in (x, y, x * y, x * x + y * y)
-    )
+        share = 1 / jnp.maximum(_blur(valid.astype(x.dtype)), 1e-6)
+    mean_x, mean_y, products, squares = (moment * share for moment in _moments(*stored((x, y))))
     covariance, variances = products - mean_x * mean_y, squares - mean_x**2 - mean_y**2
     mean_x, mean_y = mean_x + 0.5, mean_y + 0.5
     local = ((2 * mean_x * mean_y + _C1) * (2 * covariance + _C2)) / (
@@ -54,31 +53,56 @@ def ssim_weights(area: Float[Array, "rows cols"], valid: Mask | None) -> Float[A
     return _centres(area).sum((-2, -1))
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(1,))
-@partial(jax.jit, static_argnums=1)
-def _blur(images: Array, grid: tuple[int, ...]) -> Array:
-    """Convolve with the Gaussian window of this grid, as two sums of shifted copies."""
-    down, across = (partial(_blur_along, n, _reach(length)) for n, length in enumerate(grid, 1))
-    half = unfused(down, images)
-    # An accelerator has the arithmetic to finish the blur inside whatever reads it.
-    return across(half) if on_accelerator() else unfused(across, half)
+_MOMENTS = (lambda x, y: x, lambda x, y: y, lambda x, y: x * y, lambda x, y: x * x + y * y)
 
 
-def _blur_transposed(grid: tuple[int, ...], _: None, cotangent: Array) -> tuple[Array]:
+@jax.custom_vjp
+def _moments(x: Array, y: Array) -> tuple[Array, ...]:
+    """The local means of `_MOMENTS`."""
+    if not on_accelerator():
+        return tuple(_blur(moment(x, y)) for moment in _MOMENTS)
+    # With each product taken of shifted copies, one kernel reads x and y for all four.
+    rows, cols = map(_reach, x.shape[1:])
+    shifts = list(zip(_shifts(x, 1, rows), _shifts(y, 1, rows), strict=True))
+    halves = stored([_weighted([moment(*pair) for pair in shifts]) for moment in _MOMENTS])
+    return tuple(_weighted(_shifts(half, 2, cols)) for half in halves)
+
+
+def _moments_transposed(images: tuple[Array, Array], changes: tuple) -> tuple[Array, None]:
     """The window is symmetric, so the transpose is the same blur of a padded image."""
-    margins = (0, *(2 * _reach(length) for length in grid))
-    shape = [length + 2 * margin for length, margin in zip(cotangent.shape, margins, strict=True)]
-    return (_blur(padded(stored(cotangent), shape, margins), grid),)
+    (x, y), (of_x, _, of_products, of_squares) = images, changes
+    margins = (0, *(2 * _reach(length) for length in x.shape[1:]))
+    shape = [length + margin for length, margin in zip(x.shape, margins, strict=True)]
+    of_x, of_products, of_squares = (
+        _blur(padded(change, shape, margins), x.shape[1:])
+        for change in stored((of_x, of_products, of_squares))
+    )
+    return of_x + y * of_products + 2 * x * of_squares, None
 
 
-_blur.defvjp(lambda images, grid: (_blur(images, grid), None), _blur_transposed)
+_moments.defvjp(lambda x, y: (_moments(x, y), (x, y)), _moments_transposed)
 
 
-def _blur_along(axis: int, reach: int, images: Array) -> Array:
+@partial(jax.jit, static_argnums=1)
+def _blur(images: Array, grid: tuple[int, ...] = ()) -> Array:
+    """Convolve with the Gaussian window of this grid, as two sums of shifted copies."""
+    rows, cols = map(_reach, grid or images.shape[1:])
+    half = unfused(lambda x: _weighted(_shifts(x, 1, rows)), images)
+    # An accelerator has the arithmetic to finish the blur inside whatever reads it.
+    if on_accelerator():
+        return _weighted(_shifts(half, 2, cols))
+    return unfused(lambda x: _weighted(_shifts(x, 2, cols)), half)
+
+
+def _shifts(images: Array, axis: int, reach: int) -> list[Array]:
+    kept = images.shape[axis] - 2 * reach
+    return [jax.lax.slice_in_dim(images, n, n + kept, axis=axis) for n in range(2 * reach + 1)]
+
+
+def _weighted(shifts: list[Array]) -> Array:
+    reach = len(shifts) // 2
     window = np.exp(-0.5 * (np.arange(-reach, reach + 1) / _SIGMA) ** 2)
     window = (window / window.sum()).tolist()
-    kept = images.shape[axis] - 2 * reach
-    shifts = [jax.lax.slice_in_dim(images, n, n + kept, axis=axis) for n in range(len(window))]
     pairs = (window[n] * (shifts[n] + shifts[-1 - n]) for n in range(reach))
     return sum(pairs, window[reach] * shifts[reach])
 

@@ -8,7 +8,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
 from stacjax.layers.attention import read_slots
-from stacjax.layers.dense import Affine, Dense, Tokens
+from stacjax.layers.dense import Affine, Dense, Tokens, side_by_side
 
 
 class Memory(NamedTuple):
@@ -36,15 +36,15 @@ class Propagator(NamedTuple):
     """
 
     age_bias: Float[Array, " ages"]
-    query: Affine
+    query_and_gate: Affine
     recall: Affine
-    gate: Affine
 
     def __call__(self, memory: Memory, features: Tokens) -> Memory:
         ages, staying = self.age_bias[: len(memory.cache)], len(self.age_bias) - 1
-        read = read_slots(self.query(features), memory.cache, ages, memory.filled)
+        query, gate = jnp.split(self.query_and_gate(features), 2, -1)
+        read = read_slots(query, memory.cache, ages, memory.filled)
         recalled = self.recall(jnp.concatenate([memory.state.astype(read.dtype), read], -1))
-        gate = nn.sigmoid(self.gate(features).astype(jnp.float32))
+        gate = nn.sigmoid(gate.astype(jnp.float32))
         return Memory(
             state=gate * features + (1 - gate) * jnp.tanh(recalled.astype(jnp.float32)),
             cache=jnp.concatenate([features[None], memory.cache[:staying]]),
@@ -57,11 +57,12 @@ class CachePropagator(nn.Module):
 
     @nn.compact
     def block(self, slots: int, width: int) -> Propagator:
+        query = Dense(width, gain=0.3, name="query").affine(width)
+        gate = Dense(width, gain=0.3, initial_bias=1.0, name="gate").affine(width)
         return Propagator(
             self.param("age_bias", nn.initializers.zeros, (slots,)),
-            Dense(width, gain=0.3, name="query").affine(width),
+            side_by_side(query, gate),
             Dense(width, name="recall").affine(2 * width),
-            Dense(width, gain=0.3, initial_bias=1.0, name="gate").affine(width),
         )
 
     def __call__(self, memory: Memory, features: Tokens) -> Memory:

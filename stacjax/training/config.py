@@ -32,7 +32,8 @@ class TrainingConfig:
     """Passes over the training examples, where neither steps nor minutes is given. By default the
     count follows from the data's size and training stops when validation stalls."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Precision of the network's products; auto is bfloat16 on an accelerator, float32 on CPU."""
+    """Precision of the network's products; auto is bfloat16 on an accelerator that has it, and
+    otherwise float32. float32 is never rounded to TF32 or bfloat16."""
     steps_per_dispatch: int | None = None
     """Optimiser steps in one call to the devices; by default up to 5 on CPU and 50 on an
     accelerator."""

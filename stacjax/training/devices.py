@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable
 from functools import cache, partial
 from typing import TypeVar
@@ -25,6 +26,7 @@ PADDING = -1
 """The number of an example that only fills a batch, and weighs nothing."""
 
 _AXIS = "devices"
+_AMPERE = 8.0
 _CACHE_LINE = 64
 # XLA otherwise fills half of each AVX-512 register. pmap itself takes no options.
 _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
@@ -32,8 +34,16 @@ _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 
 def compute_dtype(precision: str) -> DTypeLike:
     """The dtype for a `TrainingConfig.precision`."""
-    fast = precision == "bfloat16" or (precision == "auto" and on_accelerator())
+    fast = precision == "bfloat16" or (precision == "auto" and _has_bfloat16())
     return jnp.bfloat16 if fast else jnp.float32
+
+
+def _has_bfloat16() -> bool:
+    """TPUs have, and NVIDIA's GPUs since Ampere. An older one would only emulate it."""
+    if not on_accelerator():
+        return False
+    capability = str(getattr(jax.local_devices()[0], "compute_capability", ""))
+    return not (re.fullmatch(r"\d+\.\d+", capability) and float(capability) < _AMPERE)
 
 
 def sum_over_devices(tree: Tree) -> Tree:
@@ -115,6 +125,8 @@ class Devices:
         """
         axes = (None,) + (0,) * (len(inspect.signature(function).parameters) - 1)
         donated = (1,) if donate else ()
+        # A GPU would otherwise round float32 factors to TF32, and a TPU to bfloat16.
+        function = jax.default_matmul_precision("highest")(function)
         mapped = jax.pmap(
             function, _AXIS, in_axes=axes, devices=self._devices, donate_argnums=donated
         )

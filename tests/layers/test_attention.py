@@ -2,9 +2,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from stacjax.layers.blocked_attention import attend_in_blocks
 
 from stacjax.layers.attention import SelfAttention, attend_whole, read_slots
-from stacjax.layers.blocked_attention import attend_in_blocks
 
 RNG = np.random.default_rng(0)
 
