@@ -30,20 +30,13 @@ def ssim_sums(
     gets no gradient.
     """
     lead, x, y = x.shape[:-2], x.reshape(-1, *area.shape), y.reshape(-1, *area.shape)
-    y = jax.lax.stop_gradient(y)
     # Moments about mid-range lose fewer digits to cancellation.
     x, y, weight, share = x - 0.5, y - 0.5, area[None], jnp.ones(())
     if valid is not None:
         valid = valid.reshape(x.shape)
         x, y, weight = (jnp.where(valid, images, 0) for images in (x, y, weight))
         share = 1 / jnp.maximum(_blur(valid.astype(x.dtype)), 1e-6)
-    mean_x, mean_y, products, squares = (moment * share for moment in _moments(*stored((x, y))))
-    covariance, variances = products - mean_x * mean_y, squares - mean_x**2 - mean_y**2
-    mean_x, mean_y = mean_x + 0.5, mean_y + 0.5
-    local = ((2 * mean_x * mean_y + _C1) * (2 * covariance + _C2)) / (
-        (mean_x**2 + mean_y**2 + _C1) * (jnp.maximum(variances, 0) + _C2)
-    )
-    return jnp.sum((_centres(weight) * local).reshape(len(x), -1), 1).reshape(lead)
+    return _sums(*stored((x, y)), _centres(weight), share).reshape(lead)
 
 
 def ssim_weights(area: Float[Array, "rows cols"], valid: Mask | None) -> Float[Array, "..."]:
@@ -53,34 +46,50 @@ def ssim_weights(area: Float[Array, "rows cols"], valid: Mask | None) -> Float[A
     return _centres(area).sum((-2, -1))
 
 
-_MOMENTS = (lambda x, y: x, lambda x, y: y, lambda x, y: x * y, lambda x, y: x * x + y * y)
+def _local(moments: list[Array], share: Array) -> Array:
+    mean_x, mean_y, products, squares = (moment * share for moment in moments)
+    covariance, variances = products - mean_x * mean_y, squares - mean_x**2 - mean_y**2
+    mean_x, mean_y = mean_x + 0.5, mean_y + 0.5
+    return ((2 * mean_x * mean_y + _C1) * (2 * covariance + _C2)) / (
+        (mean_x**2 + mean_y**2 + _C1) * (jnp.maximum(variances, 0) + _C2)
+    )
 
 
 @jax.custom_vjp
-def _moments(x: Array, y: Array) -> tuple[Array, ...]:
-    """The local means of `_MOMENTS`."""
-    if not on_accelerator():
-        return tuple(_blur(moment(x, y)) for moment in _MOMENTS)
-    # With each product taken of shifted copies, one kernel reads x and y for all four.
-    rows, cols = map(_reach, x.shape[1:])
-    shifts = list(zip(_shifts(x, 1, rows), _shifts(y, 1, rows), strict=True))
-    halves = stored([_weighted([moment(*pair) for pair in shifts]) for moment in _MOMENTS])
-    return tuple(_weighted(_shifts(half, 2, cols)) for half in halves)
+def _sums(x: Array, y: Array, weight: Array, share: Array) -> Array:
+    return (weight * _local(_moments(x, y), share)).reshape(len(x), -1).sum(1)
 
 
-def _moments_transposed(images: tuple[Array, Array], changes: tuple) -> tuple[Array, None]:
-    """The window is symmetric, so the transpose is the same blur of a padded image."""
-    (x, y), (of_x, _, of_products, of_squares) = images, changes
+def _sums_forward(x: Array, y: Array, weight: Array, share: Array) -> tuple[Array, tuple]:
+    """Each cell's value and its slopes come from one pass, so the moments need not be kept."""
+    local, pull_back = jax.vjp(partial(_local, share=share), _moments(x, y))
+    ((of_x, _, *others),) = pull_back(jnp.broadcast_to(weight, local.shape))
+    local, slopes = stored((weight * local, (of_x, *others)))
+    return local.reshape(len(x), -1).sum(1), (x, y, slopes)
+
+
+def _sums_backward(kept: tuple, change: Array) -> tuple[Array, None, None, None]:
+    """The window is symmetric, so the transpose of its blur is the blur of a padded image."""
+    x, y, slopes = kept
     margins = (0, *(2 * _reach(length) for length in x.shape[1:]))
     shape = [length + margin for length, margin in zip(x.shape, margins, strict=True)]
-    of_x, of_products, of_squares = (
-        _blur(padded(change, shape, margins), x.shape[1:])
-        for change in stored((of_x, of_products, of_squares))
-    )
-    return of_x + y * of_products + 2 * x * of_squares, None
+    of_x, of_products, of_squares = (_blur(padded(s, shape, margins), x.shape[1:]) for s in slopes)
+    return change[:, None, None] * (of_x + y * of_products + 2 * x * of_squares), None, None, None
 
 
-_moments.defvjp(lambda x, y: (_moments(x, y), (x, y)), _moments_transposed)
+_sums.defvjp(_sums_forward, _sums_backward)
+
+
+def _moments(x: Array, y: Array) -> list[Array]:
+    """The local means of x, y, x y and x^2 + y^2."""
+    if not on_accelerator():
+        return [_blur(images) for images in (x, y, x * y, x * x + y * y)]
+    # With the products taken of weighted copies, one kernel reads x and y for all four.
+    rows, cols = map(_reach, x.shape[1:])
+    taps = zip(_window(rows), _shifts(x, 1, rows), _shifts(y, 1, rows), strict=True)
+    terms = [(w * a, w * b, w * a * b, w * a * a + w * b * b) for w, a, b in taps]
+    halves = stored([sum(rest, first) for first, *rest in zip(*terms, strict=True)])
+    return [_weighted(_shifts(half, 2, cols)) for half in halves]
 
 
 @partial(jax.jit, static_argnums=1)
@@ -99,10 +108,13 @@ def _shifts(images: Array, axis: int, reach: int) -> list[Array]:
     return [jax.lax.slice_in_dim(images, n, n + kept, axis=axis) for n in range(2 * reach + 1)]
 
 
-def _weighted(shifts: list[Array]) -> Array:
-    reach = len(shifts) // 2
+def _window(reach: int) -> list[float]:
     window = np.exp(-0.5 * (np.arange(-reach, reach + 1) / _SIGMA) ** 2)
-    window = (window / window.sum()).tolist()
+    return (window / window.sum()).tolist()
+
+
+def _weighted(shifts: list[Array]) -> Array:
+    window = _window(reach := len(shifts) // 2)
     pairs = (window[n] * (shifts[n] + shifts[-1 - n]) for n in range(reach))
     return sum(pairs, window[reach] * shifts[reach])
 
