@@ -13,10 +13,10 @@ from stacjax.data.record import Record
 from stacjax.data.scaling import Scaler
 from stacjax.data.store import blocks
 from stacjax.layers.backend import on_accelerator
+from stacjax.memory import device_memory, memory_available
 from stacjax.stac.corpus import Corpus
 from stacjax.training.devices import Devices, join_strips, own_examples
 from stacjax.training.feed import Feed
-from stacjax.training.memory import device_memory, free_host_memory
 
 _VALUES_A_DISPATCH = 2**24
 # With cycles this many times an anomaly's size, float32 still gives the anomaly to 1e-4.
@@ -41,7 +41,7 @@ class Anomalies:
         """A CPU reads the record's file as fast as it needs to, so only an accelerator gains."""
         if not on_accelerator():
             return isinstance(self.record.frames, np.ndarray)
-        room = min(device_memory(), free_host_memory() / devices.local) / 3
+        room = min(device_memory(), memory_available() / devices.local) / 3
         return 4 * math.prod(self.shape) / len(devices) < room
 
     def images(

@@ -1,4 +1,4 @@
-"""The host memory that this process may use, in bytes.
+"""The memory that this process may use, in bytes.
 
 A Slurm job or a container is killed at the limit of its control group, however much the machine
 has. The limit may be set on any group above the process's own, and a node's tasks share it.
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import jax
 import psutil
 
 from stacjax import hosts
@@ -17,6 +18,11 @@ _GROUPS = Path("/sys/fs/cgroup")
 # The files of the limit and the usage, and the prefix of the statistics that include subgroups.
 _V1 = ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_")
 _V2 = ("memory.max", "memory.current", "")
+
+
+def device_memory() -> int:
+    """What one device can hold. CPU devices all share the host's."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit") or memory_limit()
 
 
 def memory_limit() -> int:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from functools import lru_cache
 
-import jax
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, PyTree
 
 from stacjax.layers.backend import on_accelerator
 from stacjax.layers.grouped import map_groups
+from stacjax.memory import device_memory
 from stacjax.stac.model import STAC
 from stacjax.training.devices import Devices
 
@@ -51,7 +51,7 @@ class Trained(struct.PyTreeNode):
         values = (history + leads) * math.prod(frame)
         tokens = math.ceil(frame[0] / patch) * math.ceil(frame[1] / patch)
         token_bytes = _BYTES_A_FEATURE * self.network.config.width + _BYTES_A_PAIR * tokens
-        room = _SHARE_OF_MEMORY * _accelerator_bytes()
+        room = _SHARE_OF_MEMORY * device_memory()
         fitting = int(room / (_BYTES_A_VALUE * values + tokens * token_bytes))
         return max(1, min(fitting, _MOST_VALUES // values))
 
@@ -87,8 +87,3 @@ def _mapped(network: STAC, devices: Devices) -> Callable:
         return Trained(network, *shared)(history, clock)
 
     return devices.map(forecast)
-
-
-def _accelerator_bytes() -> int:
-    """A CPU that takes an accelerator's path reports none, and counts as a small one."""
-    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**31)

@@ -7,9 +7,9 @@ from functools import cached_property
 from stacjax import hosts
 from stacjax.errors import InputError
 from stacjax.layers.backend import on_accelerator
+from stacjax.memory import device_memory
 from stacjax.stac.model import STAC
 from stacjax.training.config import CPU_BATCH, CPU_LEARNING_RATE, TrainingConfig
-from stacjax.training.memory import device_memory
 
 # A low estimate: the window, the draft, the rollout, the loss's fields and their gradients.
 _COPIES_IN_A_STEP = 8

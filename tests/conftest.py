@@ -123,3 +123,10 @@ def accelerator(monkeypatch):
     yield pretend
     jax.clear_caches()
     Devices.for_batch.cache_clear()
+
+
+@pytest.fixture(params=["cpu", "accelerator"])
+def each_path(request):
+    """Runs a test in the CPU's forms and in an accelerator's."""
+    if request.param == "accelerator":
+        request.getfixturevalue("accelerator")()

@@ -40,7 +40,7 @@ def test_a_released_run_forecasts_the_same_and_resumes_to_the_same_end(
     xr.testing.assert_allclose(stacjax.load(run).forecast(data), saved, atol=tolerance)
 
     shutil.rmtree(run / "checkpoints/40")
-    assert abs(stacjax.load(run).forecast(data) - saved).to_array().max() > 2 * tolerance
+    assert abs(stacjax.load(run).forecast(data) - saved).to_dataarray().max() > 2 * tolerance
     config = stacjax.Config(stacjax.ModelConfig(width=8))
     resumed = stacjax.fit(data, history=5, horizon=4, steps=40, out=run, config=config)
     assert [row["step"] for row in resumed.log] == [0, 20, 40]

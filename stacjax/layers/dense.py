@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from stacjax.layers.backend import on_accelerator, permute
 from stacjax.layers.cpu.dense import narrowing
@@ -77,7 +77,7 @@ def side_by_side(*layers: Affine) -> Affine:
     return Affine(*(jnp.concatenate(parts, -1) for parts in zip(*layers, strict=True)))
 
 
-def add_bias(x: Float[Array, "*lead width"], bias: Float[Array, " width"]) -> Array:
+def add_bias(x: Float[Array, "*lead width"], bias: Float[ArrayLike, " width"]) -> Array:
     """In float32, so that the bias's gradient is summed in float32 too."""
     return (x + jnp.broadcast_to(bias, x.shape)).astype(x.dtype)
 

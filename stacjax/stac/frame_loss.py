@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from einops import rearrange, reduce, repeat
 from jaxtyping import Array, Float
 
+from stacjax.layers.backend import on_accelerator
 from stacjax.layers.grouped import score_groups
 from stacjax.layers.ssim import ssim_sums, ssim_weights
 from stacjax.stac.config import LossConfig
@@ -56,8 +57,8 @@ def _score(
     mse = jnp.sum(emphasis * squares.reshape(emphasis.shape), 1)
     if not config.ssim:
         return config.mse * mse, {"mse": mse}
-    waves = zip(rearrange(clock, "n k -> k n 1 1 1"), climatology[:, None], strict=True)
-    normal = sum(phase * amplitude for phase, amplitude in waves)
+    waves = rearrange(clock, "n k -> k n 1 1 1") * climatology[:, None]
+    normal = waves.sum(0) if on_accelerator() else sum(waves)
     x, y = (normal + rearrange(scale, "v -> 1 v 1 1") * images for images in (forecast, truth))
     ssim = share * ssim_sums(x, y, area, valid).sum(1)
     return config.mse * mse - config.ssim * ssim, {"mse": mse, "ssim": ssim}

@@ -2,9 +2,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from stacjax.layers.blocked_attention import attend_in_blocks
 
 from stacjax.layers.attention import SelfAttention, attend_whole, read_slots
+from stacjax.layers.cpu.attention import attend_in_blocks
 
 RNG = np.random.default_rng(0)
 
@@ -34,14 +34,20 @@ def test_only_filled_slots_are_read_and_an_empty_cache_reads_zero():
     np.testing.assert_array_equal(read(query, slots, bias, np.zeros(3, bool)), 0)
 
 
-@pytest.mark.parametrize("count", [24, 521])
-def test_attention_in_blocks_has_the_value_and_gradient_of_the_whole(count):
+@pytest.mark.parametrize(
+    ("fast", "count"), [(attend_in_blocks, 24), (attend_in_blocks, 521), (attend_whole, 24)]
+)
+def test_each_form_has_the_value_and_gradient_of_jaxs_attention(fast, count):
     tokens, change = RNG.normal(size=(2, count, 3, 2, 4)), RNG.normal(size=(2, count, 2, 4))
 
     def both(attend):
         mixed, pull_back = jax.vjp(attend, jnp.asarray(tokens))
         return mixed, *pull_back(jnp.asarray(change))
 
-    blocks, whole = (jax.jit(both, static_argnums=0)(f) for f in (attend_in_blocks, attend_whole))
-    for result, expected in zip(blocks, whole, strict=True):
+    def plain(tokens):
+        return jax.nn.dot_product_attention(*jnp.unstack(tokens, axis=2))
+
+    for result, expected in zip(
+        *(jax.jit(both, static_argnums=0)(f) for f in (fast, plain)), strict=True
+    ):
         np.testing.assert_allclose(result, expected, atol=2e-5)

@@ -3,7 +3,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from stacjax.layers.spectral import filter_by_fft, filter_by_matrices, spectral_filter
+from stacjax.layers.spectral import (
+    filter_by_fft,
+    filter_by_matrices,
+    filter_by_two_products,
+    spectral_filter,
+)
 
 
 def plain_filter(x, gains):
@@ -16,9 +21,9 @@ def inputs(rows, cols):
     return rng.normal(size=(2, rows, cols, 3)), rng.normal(size=(2, rows, cols // 2 + 1, 3))
 
 
-@pytest.mark.parametrize("form", [filter_by_fft, filter_by_matrices])
+@pytest.mark.parametrize("form", [filter_by_fft, filter_by_matrices, filter_by_two_products])
 @pytest.mark.parametrize("shape", [(8, 16), (7, 9), (12, 23), (5, 4), (1, 1)])
-def test_both_forms_equal_the_float64_filter(form, shape):
+def test_each_form_equals_the_float64_filter(form, shape):
     x, gains = inputs(*shape)
     np.testing.assert_allclose(jax.jit(form)(x, gains), plain_filter(x, gains), atol=2e-5)
 

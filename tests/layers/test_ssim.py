@@ -18,7 +18,7 @@ def ssim(x, y, valid=None):
 
 
 @pytest.mark.parametrize("shape", [(11, 11), (25, 53), (97, 181)])
-def test_equals_scikit_image(shape):
+def test_equals_scikit_image(each_path, shape):
     x, y = images((2, *shape))
     options = {"data_range": 1, "gaussian_weights": True, "use_sample_covariance": False}
     expected = [structural_similarity(a, b, **options) for a, b in zip(x, y, strict=True)]
@@ -41,7 +41,7 @@ def test_missing_cells_have_no_say():
 
 
 @pytest.mark.parametrize("shape", [(14, 19), (4, 7)])
-def test_gradient_equals_finite_differences(shape):
+def test_gradient_equals_finite_differences(each_path, shape):
     x, y = images(shape)
     valid = x < 0.9
     with jax.enable_x64():

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from stacjax.layers import stencil
+from stacjax.layers.cpu import stencil
 from stacjax.layers.stencil import apply_stencil, stencil_forecast
 
 RNG = np.random.default_rng(0)
@@ -11,7 +11,7 @@ RNG = np.random.default_rng(0)
 
 @pytest.mark.parametrize(("wrap", "rows"), [(False, 4), (True, 4), (True, 37)])
 def test_stencil_equals_its_plain_sum_in_one_band_or_several(
-    plain_convolution, monkeypatch, wrap, rows
+    plain_convolution, monkeypatch, each_path, wrap, rows
 ):
     monkeypatch.setattr(stencil, "_VALUES_A_BAND", 1)
     images, kernel = RNG.normal(size=(2, 3, 2, rows, 6)), RNG.normal(size=(5, 5, 6, 4))

@@ -158,3 +158,23 @@ def test_any_grid_and_lengths_give_exactly_that_shape(grid, history, horizon):
     model, frames = STAC(ModelConfig(width=8), horizon), np.ones((1, history, *grid, 1), "f")
     forecast, _ = jax.eval_shape(model.init_with_output, jax.random.key(0), frames)
     assert forecast.shape == (1, horizon, *grid, 1)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"unroll": 1}, {"cache": False, "solver_steps": 2, "solver": "euler"}]
+)
+def test_an_accelerators_rollout_has_the_cpus_value_and_gradient(accelerator, settings):
+    """Written out, with the history as one batch and pooled gradients, or else as a scan."""
+    model = STAC(replace(CONFIG, cache_slots=2, **settings), horizon=6, wrap=True)
+
+    def loss(variables):
+        history, truth = (as_images(jnp.asarray(frames)) for frames in (HISTORY, TRUTH))
+        teaching = {"truth": truth, "mixup": jnp.full((2, 3), 0.3), "pooled": True}
+        return jnp.sum(jnp.sin(model.apply(variables, history, 6, **teaching, method="rollout")))
+
+    variables = random_variables(model)
+    expected = jax.jit(jax.value_and_grad(loss))(variables)
+    accelerator()
+    results = jax.jit(jax.value_and_grad(loss))(variables)
+    for actual, wanted in zip(*map(jax.tree.leaves, (results, expected)), strict=True):
+        np.testing.assert_allclose(actual, wanted, atol=1e-4 * np.abs(wanted).max())

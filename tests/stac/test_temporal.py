@@ -27,3 +27,14 @@ def test_equals_plain_rk4_on_the_whole_state(plain_convolution, wrap, steps):
         k3 = slope(h + dt / 2 * k2)
         h = h + dt / 6 * (k1 + 2 * k2 + 2 * k3 + slope(h + dt * k3))
     np.testing.assert_allclose(jax.jit(module.apply)(variables, start)[0], h, atol=1e-5)
+
+
+def test_many_small_steps_add_up_in_bfloat16():
+    """Each of 512 steps is below the rounding of a bfloat16 state."""
+    rng, module = np.random.default_rng(0), TemporalModule("euler", 512)
+    start = rng.normal(size=(1, 4, 5, 6)).astype("f")
+    shapes = jax.eval_shape(module.init, jax.random.key(0), start)
+    variables = jax.tree.map(lambda leaf: rng.normal(0, 0.4, leaf.shape), shapes)
+    exact, rounded = (jax.jit(module.apply)(variables, start.astype(t)) for t in ("f", "bfloat16"))
+    assert rounded.dtype == "bfloat16"
+    np.testing.assert_allclose(rounded.astype("f"), exact, atol=0.05)
