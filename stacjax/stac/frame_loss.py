@@ -57,8 +57,10 @@ def _score(
     mse = jnp.sum(emphasis * squares.reshape(emphasis.shape), 1)
     if not config.ssim:
         return config.mse * mse, {"mse": mse}
-    waves = rearrange(clock, "n k -> k n 1 1 1") * climatology[:, None]
-    normal = waves.sum(0) if on_accelerator() else sum(waves)
+    if on_accelerator():  # This joins the kernel that reads it, which a product would not.
+        normal = jnp.sum(rearrange(clock, "n k -> k n 1 1 1") * climatology[:, None], 0)
+    else:
+        normal = jnp.tensordot(clock, climatology, 1)
     x, y = (normal + rearrange(scale, "v -> 1 v 1 1") * images for images in (forecast, truth))
     ssim = share * ssim_sums(x, y, area, valid).sum(1)
     return config.mse * mse - config.ssim * ssim, {"mse": mse, "ssim": ssim}
