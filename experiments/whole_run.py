@@ -3,7 +3,7 @@
     python -m experiments.whole_run
     python -m experiments.whole_run --case era5 --seconds 60
 
-The first takes about 2 minutes on two CPU cores. A run is `fit` on random data, timed from its
+The first takes about 5 minutes on two CPU cores. A run is `fit` on random data, timed from its
 first validation after step 0 to its last. That includes loading every batch, validating, logging
 and saving checkpoints. It leaves out compiling, the first reading of the data and the report.
 """
@@ -12,7 +12,7 @@ import os
 import tempfile
 import time
 from dataclasses import replace
-from statistics import mean
+from statistics import mean, median
 from unittest import mock
 
 import jax
@@ -33,16 +33,18 @@ from stacjax.training.budget import dispatch_length
 def main(
     case: CaseName = "small",
     frames: int = 1000,
-    seconds: float = 25.0,
+    seconds: float = 15.0,
+    repeats: int = 5,
     batch: int | None = None,
     checkpoint_seconds: float = 10.0,
 ) -> None:
-    """Time the bare step before and after each run, and print the run's share of its speed.
+    """Time the bare step before and after each run, and print the runs' share of its speed.
 
     Args:
         case: The size of the model and its data.
         frames: The record's length. A tenth of it validates.
         seconds: About how long each run trains.
+        repeats: Runs of each kind, which take turns.
         batch: Examples in a step; by default what `fit` chooses for the devices.
         checkpoint_seconds: Time between checkpoints, short enough for a run to write some.
     """
@@ -58,15 +60,15 @@ def main(
     config, length = trainer.stepper.config, dispatch_length(trainer.stepper.config)
     task = replace(task, steps=length * max(4, round(seconds * before / config.batch / length)))
     print(f"{case} on {trainer.devices}, batch {config.batch}, {task.steps} steps a run")
-    for name, resident in (("in memory", True), ("streamed", False)):
-        whole = _whole_rate(data, task, trainer.config, resident)
+    shares: dict[str, list[float]] = {"in memory": [], "streamed": []}
+    for name in repeats * list(shares):
+        whole = _whole_rate(data, task, trainer.config, resident=name == "in memory")
         after = _bare_rate(trainer, seconds / 4)
-        print(
-            f"{name}: {whole:.4g} samples/s without compiling, {whole / mean([before, after]):.0%} "
-            f"of the bare step's {before:.4g} before and {after:.4g} after",
-            flush=True,
-        )
+        print(f"{name}: {whole:.4g} samples/s; bare, {before:.4g} and {after:.4g}", flush=True)
+        shares[name].append(whole / mean([before, after]))
         before = after
+    for name, each in shares.items():
+        print(f"{name}: {median(each):.0%} of the bare step ({min(each):.0%} to {max(each):.0%})")
 
 
 def _bare_rate(trainer: Trainer, seconds: float) -> float:

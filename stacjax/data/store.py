@@ -7,6 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -38,10 +39,12 @@ class DiskFrames:
     def __getitem__(self, frames: int | slice | np.ndarray) -> np.ndarray:
         numbers = np.arange(len(self))[frames] if isinstance(frames, slice) else np.asarray(frames)
         out = np.empty((numbers.size, *self.shape[1:]), self.dtype)
+        # Frames in a row, as a window's are, take one read.
+        starts = np.flatnonzero(np.diff(numbers.ravel(), prepend=np.nan) != 1)
         with self._lock:
-            for frame, number in zip(out, numbers.ravel().tolist(), strict=True):
-                self._file.seek(number * self._bytes)
-                self._file.readinto(frame.data)
+            for start, stop in pairwise([*starts, numbers.size]):
+                self._file.seek(int(numbers.flat[start]) * self._bytes)
+                self._file.readinto(out[start:stop].data)
         return out.reshape(*numbers.shape, *self.shape[1:])
 
     def __setitem__(self, numbers: np.ndarray, frames: np.ndarray | float) -> None:

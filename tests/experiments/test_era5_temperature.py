@@ -29,6 +29,24 @@ def test_default_job_says_simulated_everywhere_and_ends_with_the_real_command(py
         assert b"ERA5" not in content, name
 
 
+@pytest.mark.accuracy
+def test_the_job_trains_on_an_accelerators_path_in_bfloat16_on_four_devices(
+    python, waves, tmp_path
+):
+    waves(160).to_netcdf(data := tmp_path / "waves.nc")
+    options = "--data", data, "--steps", 60, "--out", tmp_path / "run"
+    result = python(
+        "-m", "experiments.era5_temperature", *options,
+        STACJAX_AS_ACCELERATOR=1, JAX_NUM_CPU_DEVICES=4,
+    )  # fmt: skip
+    assert result.returncode == 0, result.stderr
+    assert "4 x cpu" in result.stdout
+    assert "bfloat16" in result.stdout
+    assert (tmp_path / "run/report.html").stat().st_size
+    first, *_, last = stacjax.load(tmp_path / "run").log
+    assert last["validation"] < first["validation"]
+
+
 @pytest.fixture
 def store(waves, tmp_path):
     """A Zarr with WeatherBench 2's layout: six-hourly, longitude before latitude, some all NaN."""

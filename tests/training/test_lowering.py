@@ -73,3 +73,18 @@ def test_the_step_lowers_with_one_all_reduce_and_never_waits_for_the_host(
     assert not re.findall(r"callback|infeed|outfeed|stablehlo\.(?:send|recv|case|if)\b", text)
     assert "scan[" in str(traced.jaxpr)
     assert "while[" not in str(traced.jaxpr)
+
+
+@pytest.mark.parametrize("model", ["stac", "stnn"])
+def test_every_float32_product_asks_for_full_precision(steppers, model, accelerator):
+    old = steppers[model]
+    state = old.devices.replicate(old.initial_state())
+    accelerator()
+    weights = old.unflatten(old.initial_state().weights)
+    stepper = Stepper(old.objective, weights, old.data, old.config, 0, old.devices, old.feed)
+    dispatch = stepper.send(np.ones((3, old.config.batch), int))
+    traced = jax.jit(lambda *inputs: stepper.advance(*inputs, 9)).trace(state, dispatch)
+    text = traced.lower(lowering_platforms=("cuda",)).as_text()
+    products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", text)
+    assert products
+    assert not [line for line in products if line.count("HIGHEST") != 2]
