@@ -14,7 +14,7 @@ from stacjax.tables.config import TableConfig
 from stacjax.tables.known import Known
 from stacjax.tables.ridge import MOST_LAGS, ridge_map, ridge_window
 from stacjax.training.config import TrainingConfig
-from stacjax.training.devices import Devices
+from stacjax.training.devices import Devices, in_full_precision
 from stacjax.training.fixed import train_briefly
 from stacjax.training.step import Stepper
 
@@ -87,6 +87,7 @@ def _initial(network: STNN, drafts: Draft, seed: int) -> PyTree:
 
 
 @partial(jax.jit, static_argnums=0)
+@in_full_precision
 def _forecast(network: STNN, params: PyTree, rows: np.ndarray, drafts: Draft) -> jax.Array:
     """One member at a time, which bounds the memory of a wide table."""
     return jax.lax.map(lambda each: network.apply(*each), ({"params": params}, rows, drafts))

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Int, Key
 from stacjax.layers.dense import Dense
 from stacjax.tables.known import Ahead, Known
 from stacjax.training.config import SettledConfig
-from stacjax.training.devices import Devices
+from stacjax.training.devices import Devices, in_full_precision
 from stacjax.training.fixed import train_briefly
 from stacjax.training.step import PerExample, Stepper, Weights
 
@@ -102,4 +102,5 @@ def neural_forecast(network: nn.Module, known: Known, horizon: int, seed: int) -
     data = np.pad(rows, ((0, length), (0, 0)), constant_values=np.nan)
     stepper = Stepper(_Rollouts(network, length), weights, data, _TRAINING, seed, devices)
     trained = train_briefly(stepper, len(known) - 1, _STEPS)["model"]
-    return np.asarray(jax.jit(partial(network.apply, horizon=horizon))(trained, latest)[0, 1:])
+    forecast = jax.jit(in_full_precision(partial(network.apply, horizon=horizon)))
+    return np.asarray(forecast(trained, latest)[0, 1:])

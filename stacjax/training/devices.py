@@ -49,6 +49,11 @@ def _has_bfloat16() -> bool:
     return not (re.fullmatch(r"\d+\.\d+", capability) and float(capability) < _AMPERE)
 
 
+def in_full_precision(function: Callable) -> Callable:
+    """Without this, a GPU rounds float32 factors to TF32, and a TPU to bfloat16."""
+    return jax.default_matmul_precision("highest")(function)
+
+
 def sum_over_devices(tree: Tree) -> Tree:
     """Inside a mapped function, add a tree up over the devices in a single all-reduce."""
     flat, unravel = ravel_pytree(tree)
@@ -128,8 +133,7 @@ class Devices:
         """
         axes = (None,) + (0,) * (len(inspect.signature(function).parameters) - 1)
         donated = (1,) if donate else ()
-        # A GPU would otherwise round float32 factors to TF32, and a TPU to bfloat16.
-        function = jax.default_matmul_precision("highest")(function)
+        function = in_full_precision(function)
         mapped = jax.pmap(
             function, _AXIS, in_axes=axes, devices=self._devices, donate_argnums=donated
         )
