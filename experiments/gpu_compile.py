@@ -4,7 +4,7 @@
     python -m experiments.gpu_compile --out hlo
     python -m experiments.gpu_compile --out hlo --cases era5 small
 
-All nine cases take about 10 minutes on two CPU cores. The times that it prints are estimates;
+All nine cases take about 15 minutes on two CPU cores. The times that it prints are estimates;
 docs/performance.md has the method and the figures.
 """
 
