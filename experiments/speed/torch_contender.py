@@ -13,8 +13,6 @@ from torch.utils import flop_counter
 from experiments.speed.cases import TOTAL_STEPS, Workload
 from experiments.speed.torch_loss import Loss
 
-MODES = {"torch-compile": "default", "torch-cuda-graphs": "reduce-overhead"}
-
 
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks, as the allocators that PyTorch recommends do.
@@ -25,6 +23,28 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_max = -1, -4
         ctypes.CDLL(None).mallopt(trim_threshold, -1)
         ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
+class Replayed:
+    """A function of fixed tensors. It runs once, is then captured as a CUDA graph, and replays."""
+
+    def __init__(self, function: Callable[[], Tensor]) -> None:
+        self._function, self._calls = function, 0
+        self._graph, self._stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+
+    def __call__(self) -> Tensor:
+        self._calls += 1
+        if self._calls == 1:  # Compiling and tuning cannot be captured.
+            torch.cuda.synchronize()
+            with torch.cuda.stream(self._stream):
+                self._result = self._function()
+            torch.cuda.synchronize()
+            return self._result
+        if self._calls == 2:
+            with torch.cuda.graph(self._graph, stream=self._stream):
+                self._result = self._function()
+        self._graph.replay()
+        return self._result
 
 
 class Contender:
@@ -43,21 +63,31 @@ class Contender:
         module = Loss(work).to(self._device)
         self._loss: Callable = module
         self._forecast: Callable = module.forecast
-        if name in MODES:
+        if name != "torch-eager":
             self._loss, self._forecast = (
-                torch.compile(f, mode=MODES[name], fullgraph=True, dynamic=False)
-                for f in (module, module.forecast)
+                torch.compile(f, fullgraph=True, dynamic=False) for f in (module, module.forecast)
             )
         self._groups = [list(module.model.parameters()), list(module.critic.parameters())]
         self._weights: list[Tensor] = list(module.parameters())
         self._average = [weight.detach().clone() for weight in self._weights]
+        graphs, self._rate = name == "torch-cuda-graphs", torch.zeros((), device=self._device)
         self._optimiser = torch.optim.AdamW(
-            self._weights, betas=(0.9, 0.98), weight_decay=self._config.weight_decay, fused=True
+            self._weights,
+            self._rate,
+            betas=(0.9, 0.98),
+            weight_decay=self._config.weight_decay,
+            fused=True,
+            capturable=graphs,
         )
         self._batches = torch.tensor(work.batches, device=self._device)
         self._mixup = torch.tensor(work.mixup, device=self._device)
         frames, self._clock = module.gather(self._batches[0], work.case.horizon)
         self._known = frames[:, : work.case.history].contiguous()
+        self._examples, self._shares = self._batches[0].clone(), self._mixup[0].clone()
+        self._update, self._predict = (
+            Replayed(f) if graphs else f
+            for f in (self._descend, lambda: self._forecast(self._known, self._clock))
+        )
 
     def train(self) -> Callable[[], np.ndarray]:
         """One step for each batch."""
@@ -67,8 +97,7 @@ class Contender:
     def forecast(self) -> Callable[[], np.ndarray]:
         """One forecast of the first batch for each step."""
         for _ in self._batches:
-            torch.compiler.cudagraph_mark_step_begin()
-            frames = self._forecast(self._known, self._clock)
+            frames = self._predict()
         torch.get_device_module(self._device).synchronize()
         return lambda: frames[..., 0].movedim(2, 3).cpu().numpy()
 
@@ -94,17 +123,24 @@ class Contender:
     def _step(self, examples: Tensor) -> Tensor:
         step, config = self._steps, self._config
         self._steps += 1
-        mixup = self._mixup[step] if step < len(self._mixup) else torch.rand_like(self._mixup[0])
-        torch.compiler.cudagraph_mark_step_begin()
-        total, loss = self._loss(examples, mixup)
-        total.backward()
-        for group in self._groups:
-            torch.nn.utils.clip_grad_norm_(group, config.clip_norm, foreach=True)
+        self._examples.copy_(examples)
+        if step < len(self._mixup):
+            self._shares.copy_(self._mixup[step])
+        else:
+            self._shares.uniform_()
         warmth = min((step + 1) / (0.03 * TOTAL_STEPS), 1)
         cosine = (1 + math.cos(math.pi * step / TOTAL_STEPS)) / 2
-        self._optimiser.param_groups[0]["lr"] = config.learning_rate * warmth * cosine
-        self._optimiser.step()
-        self._optimiser.zero_grad()
+        self._rate.fill_(config.learning_rate * warmth * cosine)
+        loss = self._update().clone()
         with torch.no_grad():
             torch._foreach_lerp_(self._average, self._weights, max(3 / (step + 3), 1e-3))
-        return loss.clone()
+        return loss
+
+    def _descend(self) -> Tensor:
+        total, loss = self._loss(self._examples, self._shares)
+        total.backward()
+        for group in self._groups:
+            torch.nn.utils.clip_grad_norm_(group, self._config.clip_norm, foreach=True)
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        return loss
