@@ -33,7 +33,7 @@ def main(
     for count in segments:
         case = replace(CASES["era5"], history=segment, horizon=count * segment)
         case = case.with_model(segment=segment).with_training(precision="float32")
-        for row in compare(case, names, ["train"], repeats):
+        for row in compare({"era5": case}, names, ["train"], repeats):
             step = 1000 * row["batch"] / row["samples_per_s"]
             # The discriminator's unlabelled segment is one more to roll out.
             print(

@@ -16,7 +16,7 @@ from typing import Literal
 
 import tyro
 
-from experiments.speed.cases import CASES, CaseName
+from experiments.speed.cases import CASES, Case, CaseName
 from experiments.speed.timing import Row, compare, platform
 from stacjax.cli import run_command
 from stacjax.errors import InputError
@@ -32,6 +32,7 @@ def main(
     contenders: tuple[Name, ...] = (),
     quick: bool = False,
     repeats: int = 3,
+    together: int = 1,
     cache: Path | None = None,
     json: Path | None = None,
     profile: Path | None = None,
@@ -45,10 +46,13 @@ def main(
         contenders: Those to time beside stacjax; by default all that the device has.
         quick: Default to era5 and small in the device's usual precision: for 8 minutes on a GPU.
         repeats: Timed rounds, in each of which every contender has a turn.
+        together: Cases to compile at once, on a host with many cores. They are timed in turn.
         cache: Keep compiled programs in this folder. Without it, all compile from nothing.
         json: A file for the rows, written again as each is measured.
         profile: A folder for a JAX trace of each case's training step.
     """
+    if min(repeats, together) < 1:
+        raise InputError("--repeats and --together must be at least 1.")
     backend = platform()
     if backend not in ("cpu", "gpu"):
         raise InputError(f"The PyTorch baseline runs on a CPU or a GPU, not on a {backend}.")
@@ -59,19 +63,25 @@ def main(
         raise InputError('PyTorch is not installed. Run: pip install -e ".[benchmark]"')
     both = ("bfloat16",) if quick else ("bfloat16", "float32")
     rows: list[Row] = []
-    for name in cases or (("era5", "small") if quick else CASES):
-        for precision in precisions or (both if gpu else ("float32",)):
-            case = CASES[name].with_training(precision=precision)
-            if case.cpu_batch and not gpu:
-                print(f"{name}: batch {case.cpu_batch}, not {case.config.training.batch}, to fit.")
-                case = case.with_training(batch=case.cpu_batch)
-            trace = profile and profile / f"{name}-{precision}"
-            for row in compare(case, names, list(tasks), repeats, cache, trace):
-                rows.append({"case": name} | row)
+    chosen = list(cases or (("era5", "small") if quick else CASES))
+    for precision in precisions or (both if gpu else ("float32",)):
+        for start in range(0, len(chosen), together):
+            sized = {name: _sized(name, precision, gpu) for name in chosen[start:][:together]}
+            traces = profile and profile / precision
+            for row in compare(sized, names, list(tasks), repeats, cache, traces):
+                rows.append(row)
                 print(_line(rows), flush=True)
                 if json:
                     _write(rows, json)
     _print_means(rows)
+
+
+def _sized(name: str, precision: str, gpu: bool) -> Case:
+    case = CASES[name].with_training(precision=precision)
+    if gpu or not case.cpu_batch:
+        return case
+    print(f"{name}: batch {case.cpu_batch}, not {case.config.training.batch}, to fit.")
+    return case.with_training(batch=case.cpu_batch)
 
 
 def _ratio(row: Row, rows: list[Row]) -> float:

@@ -11,11 +11,11 @@ import resource
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,13 @@ class MismatchError(StacjaxError):
     """A contender computes something other than stacjax does."""
 
 
+class _Round(NamedTuple):
+    seconds: float
+    result: np.ndarray
+    """The losses, or a slice of the frames."""
+    peak_bytes: int
+
+
 def platform() -> str:
     """JAX's default backend, asked in another process so that this one holds no device."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
@@ -41,71 +48,95 @@ def platform() -> str:
 
 
 def compare(
-    case: Case,
+    cases: dict[str, Case],
     names: list[str],
     tasks: list[str],
     repeats: int,
     cache: Path | None = None,
-    trace: Path | None = None,
+    traces: Path | None = None,
 ) -> Iterator[Row]:
-    """A row for each task and contender. The first name is stacjax, which the others must match."""
+    """A row for each case, task and contender. The first is stacjax, which the rest must match.
+
+    The cases compile at once, and nothing is timed until all have. One that fails is raised last.
+    """
     with ExitStack() as stack:
         folder = cache or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         spawn = multiprocessing.get_context("spawn")
-        workers = {
-            name: stack.enter_context(ProcessPoolExecutor(1, spawn, _use_cache, (folder,)))
-            for name in names
-        }
-        work = workers[names[0]].submit(_make_workload, case).result()
+
+        def worker() -> ProcessPoolExecutor:
+            return stack.enter_context(ProcessPoolExecutor(1, spawn, _use_cache, (folder,)))
+
+        with ThreadPoolExecutor(len(cases)) as threads:
+            ready = {
+                label: threads.submit(_Race, case, {name: worker() for name in names}, tasks)
+                for label, case in cases.items()
+            }
+        for label in sorted(ready, key=lambda label: ready[label].exception() is not None):
+            race = ready[label].result()
+            for task in tasks:
+                yield from ({"case": label} | row for row in race.rows(task, repeats))
+            if traces:
+                race.ask(names[0], "trace", traces / label)
+
+
+class _Race:
+    """A case's contenders, compiled, checked against each other, and ready to be timed."""
+
+    def __init__(
+        self, case: Case, workers: dict[str, ProcessPoolExecutor], tasks: list[str]
+    ) -> None:
+        self._workers = workers
+        self._work = work = workers["stacjax"].submit(_make_workload, case).result()
         for started in [worker.submit(_start, name, work) for name, worker in workers.items()]:
             started.result()
+        self._first: dict[str, dict] = {}
+        self._differences: dict[str, dict[str, float]] = {}
         for task in tasks:
-            yield from _time_task(workers, work, task, repeats)
-        if trace:
-            workers[names[0]].submit(_call, "trace", trace).result()
+            self._warm_up(task)
 
+    def ask(self, name: str, method: str, *arguments: object) -> Any:  # noqa: ANN401
+        return self._workers[name].submit(_call, method, *arguments).result()
 
-def _time_task(
-    workers: dict[str, ProcessPoolExecutor], work: Workload, task: str, repeats: int
-) -> Iterator[Row]:
-    def each(function: Callable, *arguments: object, together: bool = False) -> dict[str, Any]:
+    def rows(self, task: str, repeats: int) -> Iterator[Row]:
+        work, training = self._work, self._work.case.config.training
+        rounds = [self._each(task) for _ in range(repeats)]
+        flops = peak = None
+        if "torch-eager" in self._workers:
+            flops, peak = self.ask("torch-eager", "flops", task), self.ask("stacjax", "peak_flops")
+        for name in self._workers:
+            seconds = [timed[name].seconds for timed in rounds]
+            slowest, median, fastest = work.batches.size / np.quantile(seconds, [1, 0.5, 0])
+            first = self._first[task][name]
+            yield {
+                "task": task,
+                "precision": training.precision,
+                "contender": name,
+                "samples_per_s": median,
+                "slowest_samples_per_s": slowest,
+                "fastest_samples_per_s": fastest,
+                "compile_s": max(first.seconds - float(np.median(seconds)), 0),
+                "peak_gb": first.peak_bytes / 1e9,
+                "gflop_per_sample": flops and flops / 1e9,
+                "share_of_peak": flops and peak and flops * median / peak,
+                "difference": self._differences[task][name],
+                "batch": training.batch,
+                "device": work.device,
+            }
+
+    def _warm_up(self, task: str) -> None:
+        work, gpu = self._work, self._work.platform != "cpu"
+        calls = -(-CHECKED_STEPS // len(work.batches)) if task == "train" else 1
+        # A GPU's host has cores enough for all to compile at once.
+        self._first[task] = first = self._each(task, together=gpu)
+        rounds = [first, *(self._each(task) for _ in range(max(calls - 1, gpu)))][:calls]
+        results = {name: np.concatenate([each[name].result for each in rounds]) for name in first}
+        self._differences[task] = differences_from_first(results, work, task)
+
+    def _each(self, task: str, together: bool = False) -> dict[str, _Round]:
         if together:
-            futures = {name: w.submit(function, *arguments) for name, w in workers.items()}
+            futures = {name: worker.submit(_run, task) for name, worker in self._workers.items()}
             return {name: future.result() for name, future in futures.items()}
-        return {name: w.submit(function, *arguments).result() for name, w in workers.items()}
-
-    # A GPU's host has cores enough for all to compile at once.
-    calls = -(-CHECKED_STEPS // len(work.batches)) if task == "train" else 1
-    first = each(_run, task, together=work.platform != "cpu")
-    warm_up = [first, *(each(_run, task) for _ in range(max(calls - 1, work.platform != "cpu")))]
-    results = {
-        name: np.concatenate([call[name][1] for call in warm_up[:calls]]) for name in workers
-    }
-    differences = differences_from_first(results, work, task)
-    rounds = [each(_run, task) for _ in range(repeats)]
-    memory, training = each(_peak_bytes), work.case.config.training
-    flops = peak = None
-    if "torch-eager" in workers:
-        flops = workers["torch-eager"].submit(_call, "flops", task).result()
-        peak = workers["stacjax"].submit(_call, "peak_flops").result()
-    for name in workers:
-        seconds = [timed[name][0] for timed in rounds]
-        slowest, median, fastest = work.batches.size / np.quantile(seconds, [1, 0.5, 0])
-        yield {
-            "task": task,
-            "precision": training.precision,
-            "contender": name,
-            "samples_per_s": median,
-            "slowest_samples_per_s": slowest,
-            "fastest_samples_per_s": fastest,
-            "compile_s": max(first[name][0] - float(np.median(seconds)), 0),
-            "peak_gb": memory[name] / 1e9,
-            "gflop_per_sample": flops and flops / 1e9,
-            "share_of_peak": flops and peak and flops * median / peak,
-            "difference": differences[name],
-            "batch": training.batch,
-            "device": work.device,
-        }
+        return {name: worker.submit(_run, task).result() for name, worker in self._workers.items()}
 
 
 def differences_from_first(
@@ -153,11 +184,11 @@ def _call(method: str, *arguments: object) -> Any:  # noqa: ANN401
     return getattr(_contender, method)(*arguments)
 
 
-def _run(task: str) -> tuple[float, np.ndarray]:
-    """A task waits for the device, and returns a reader of its losses or a slice of its frames."""
+def _run(task: str) -> _Round:
+    """A task waits for the device, and returns a reader of its result."""
     start = time.perf_counter()
     read = _call(task)
-    return time.perf_counter() - start, read()
+    return _Round(time.perf_counter() - start, read(), _peak_bytes())
 
 
 def _peak_bytes() -> int:

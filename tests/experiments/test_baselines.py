@@ -16,7 +16,7 @@ def test_stac_in_pytorch_gives_the_same_forecast_and_the_same_steps():
     training = TrainingConfig(batch=2, learning_rate=3.0, precision="float32")
     config = Config(ModelConfig(width=12, fourier_layers=1, patch=4), training=training)
     case = Case((22, 24), 2, 3, 4, config, wrap=True, clock_terms=3)
-    rows = list(compare(case, ["stacjax", "torch-eager"], ["forecast", "train"], repeats=1))
+    rows = list(compare({"odd": case}, ["stacjax", "torch-eager"], ["forecast", "train"], 1))
     assert [row["contender"] for row in rows] == 2 * ["stacjax", "torch-eager"]
     assert max(row["difference"] for row in rows) < 1e-4
     assert rows[3]["gflop_per_sample"] > 2 * rows[1]["gflop_per_sample"] > 0

@@ -1,11 +1,12 @@
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from experiments.speed.cases import CASES
-from experiments.speed.timing import MismatchError, differences_from_first
+from experiments.speed.timing import MismatchError, compare, differences_from_first
 
 
 def test_rows_are_written_without_pytorch(python, tmp_path):
@@ -18,6 +19,15 @@ def test_rows_are_written_without_pytorch(python, tmp_path):
     assert 0 < row["slowest_samples_per_s"] <= row["samples_per_s"] <= row["fastest_samples_per_s"]
     assert row["compile_s"] >= 0
     assert row["device"].endswith("x cpu")
+
+
+def test_a_case_that_fails_loses_none_of_those_compiled_with_it():
+    tiny = replace(CASES["small"], grid=(8, 8)).with_model(width=12, fourier_layers=1)
+    tiny = tiny.with_training(precision="float32")
+    rows = compare({"bad": replace(tiny, channels=-1), "good": tiny}, ["stacjax"], ["forecast"], 1)
+    assert next(rows)["case"] == "good"
+    with pytest.raises(ValueError, match="negative dimensions"):
+        next(rows)
 
 
 @pytest.mark.parametrize("second", [1.001, np.nan])
