@@ -143,7 +143,7 @@ def _numbers(
     values[:, ~plain], text[:, ~plain] = read.astype(float), read == np.array(None)
     worded = text.sum(0) > np.isfinite(values).sum(0)
     if (wrong := (text | np.isinf(values)) & ~worded).any():
-        row, column = np.argwhere(wrong)[0]
+        row, column = map(int, np.argwhere(wrong)[0])
         raise InputError(
             f"Column {frame.columns[column]} holds numbers, but {place(row)} has "
             f'"{frame.iloc[row, column]}". Put a number there, or leave the cell empty.'
