@@ -4,7 +4,7 @@
     python -m experiments.throughput --json throughput.json
     python -m experiments.throughput --quick
 
-All cases in float32 take about 40 minutes on two CPU cores, most of it in torch.compile.
+All cases in float32 take 40 to 80 minutes on two CPU cores, most of it in torch.compile.
 docs/performance.md has the method and the figures.
 """
 
