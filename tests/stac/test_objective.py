@@ -9,6 +9,7 @@ from skimage.metrics import structural_similarity
 from stacjax.config import LossConfig, Task
 from stacjax.layers.stencil import stencil_forecast
 from stacjax.trainer import Trainer
+from stacjax.training.devices import Devices
 
 EXAMPLES = np.array([3, 20])
 
@@ -18,7 +19,7 @@ def trainer(waves, settings):
     data = waves(rows=12)
     data -= abs(data["lat"]).astype("f") / 4  # Cold poles, so that each cell keeps its own mean.
     config = replace(settings["config"], loss=LossConfig(area_weights=False))
-    return Trainer(data, Task(history=3, horizon=4), config)
+    return Trainer(data, Task(history=3, horizon=4), config, Devices(1))
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +28,7 @@ def weights(trainer):
 
 
 def loss(trainer, weights, progress=0.0):
-    weights = jax.device_put(weights)
+    weights = jax.tree.map(jax.numpy.asarray, weights)
     keys = jax.random.split(jax.random.key(0), 2)
     arrays = jax.numpy.asarray(EXAMPLES), keys, jax.numpy.asarray(progress)
     return trainer.objective.loss(weights, jax.tree.map(jax.numpy.asarray, trainer.corpus), *arrays)
