@@ -22,7 +22,7 @@ from experiments.speed.h100 import DescribedH100
 from experiments.speed.jax_contender import Contender, make_workload
 from experiments.speed.kernels import cost_of
 from stacjax.cli import run_command
-from stacjax.files import replacing
+from stacjax.data.files import replacing
 from stacjax.layers.backend import SWITCH
 
 

@@ -15,8 +15,8 @@ import tyro
 from experiments.speed.cases import CASES
 from experiments.speed.jax_contender import build_objective, make_workload
 from experiments.throughput import CaseName
-from stacjax.stac.corpus import Corpus
-from stacjax.training.devices import Devices
+from stacjax.parallel.devices import Devices
+from stacjax.stac.training_data import TrainingData
 from stacjax.training.step import Stepper
 
 
@@ -26,7 +26,7 @@ def work_of_a_step(name: str, batch: int) -> tuple[float, float, int]:
     case = CASES[name].with_model(unroll=1000).with_training(batch=batch, precision="float32")
     work, devices = make_workload(case), Devices(1)
     with mock.patch("jax.default_backend", return_value="tpu"):
-        corpus, training = Corpus(**work.corpus), case.config.training
+        corpus, training = TrainingData(**work.corpus), case.config.training
         stepper = Stepper(build_objective(case), work.weights, corpus, training, 0, devices)
         state = devices.replicate(stepper.initial_state())
         step = jax.jit(lambda state: stepper.advance(state, work.batches[:1], 100))

@@ -19,8 +19,8 @@ import tyro
 from experiments.speed.cases import CASES, Case, CaseName
 from experiments.speed.timing import Row, compare, platform
 from stacjax.cli import run_command
+from stacjax.data.files import replacing
 from stacjax.errors import InputError
-from stacjax.files import replacing
 
 Name = Literal["stacjax", "stacjax-remat", "torch-eager", "torch-compile", "torch-cuda-graphs"]
 

@@ -17,10 +17,10 @@ import tyro
 
 import stacjax
 from stacjax.cli import run_command
-from stacjax.config import Task
-from stacjax.data.pipeline import shuffled_batches
-from stacjax.predictor import Predictor
-from stacjax.trainer import Trainer
+from stacjax.fields.predictor import Predictor
+from stacjax.fields.trainer import Trainer
+from stacjax.runs.config import Task
+from stacjax.training.batches import shuffled_batches
 from stacjax.training.budget import Budget, validation_sample
 from stacjax.training.loop import Snapshot, train
 

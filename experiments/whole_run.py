@@ -23,10 +23,10 @@ import xarray as xr
 import stacjax
 from experiments.speed.cases import CASES, TOTAL_STEPS
 from experiments.throughput import CaseName
-from stacjax.config import Task
-from stacjax.feeding import Anomalies
-from stacjax.fitting import fit_task
-from stacjax.trainer import Trainer
+from stacjax.fields.feeds import Anomalies
+from stacjax.fields.fitting import fit_task
+from stacjax.fields.trainer import Trainer
+from stacjax.runs.config import Task
 from stacjax.training.budget import dispatch_length
 
 

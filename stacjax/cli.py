@@ -10,10 +10,10 @@ from typing import Annotated
 import tyro
 from tyro.conf import Positional
 
-from stacjax.config import Config, Task
 from stacjax.errors import StacjaxError
+from stacjax.parallel.config import Cluster
+from stacjax.runs.config import Config, Task
 from stacjax.tables.config import Layout, TableConfig
-from stacjax.training.config import Cluster
 
 _UNPREFIXED = tyro.conf.arg(name="")
 
@@ -36,8 +36,8 @@ class Train:
 
     def run(self) -> None:
         started = time.monotonic()
-        from stacjax.fitting import fit_task
-        from stacjax.training.cluster import membership
+        from stacjax.fields.fitting import fit_task
+        from stacjax.parallel.cluster import membership
 
         options = self.out, self.profile, self.tensorboard, started
         with membership(self.cluster):
@@ -58,9 +58,9 @@ class Forecast:
     """Frames to forecast; by default as many as in training."""
 
     def run(self) -> None:
-        from stacjax.data.sources import require_replaceable
-        from stacjax.files import write_netcdf
-        from stacjax.forecaster import load
+        from stacjax.data.files import write_netcdf
+        from stacjax.data.read.sources import require_replaceable
+        from stacjax.fields.forecaster import load
         from stacjax.terminal import console
 
         out = self.out.expanduser()
@@ -92,7 +92,7 @@ class Hindcast:
     """Also forecast frames that the model was fitted on, which flatters it."""
 
     def run(self) -> None:
-        from stacjax.forecaster import load
+        from stacjax.fields.forecaster import load
 
         options = self.horizon, self.start, self.end, self.stride, self.fitted
         load(self.folder).hindcast(self.data, self.out, *options).close()
@@ -110,7 +110,7 @@ class Evaluate:
     """A folder in which to write scores.csv and report.html for this data."""
 
     def run(self) -> None:
-        from stacjax.results import evaluate_run
+        from stacjax.fields.results import evaluate_run
 
         evaluate_run(self.folder, self.data, self.out and self.out.expanduser())
 
@@ -137,10 +137,10 @@ class Series:
     cluster: Cluster = field(default_factory=Cluster)
 
     def run(self) -> None:
-        from stacjax import hosts
+        from stacjax.parallel import hosts
+        from stacjax.parallel.cluster import membership
         from stacjax.tables.forecasting import fit_table
         from stacjax.tables.saving import require_free, save_forecast
-        from stacjax.training.cluster import membership
 
         table, out = self.table.expanduser(), self.out.expanduser()
         options = self.targets or None, self.level, self.seed, self.config, self.layout
@@ -148,7 +148,7 @@ class Series:
             with hosts.together():
                 require_free(out, table)
             forecast = fit_table(table, self.horizon, *options)
-            if hosts.leads():
+            if hosts.is_primary():
                 save_forecast(forecast, out)
 
 
@@ -165,8 +165,8 @@ class Demo:
     cluster: Cluster = field(default_factory=Cluster)
 
     def run(self) -> None:
-        from stacjax.demonstration import demo
-        from stacjax.training.cluster import membership
+        from stacjax.fields.demo import demo
+        from stacjax.parallel.cluster import membership
 
         with membership(self.cluster):
             demo(self.out, self.steps, profile=self.profile)

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from stacjax.config import Config
 from stacjax.data.config import DataConfig
+from stacjax.datasets.video_systems import VIDEO_SYSTEMS as VIDEO_SYSTEMS
+from stacjax.runs.config import Config
 from stacjax.stac.config import LossConfig, ModelConfig
 from stacjax.training.config import TrainingConfig
 
@@ -31,19 +32,3 @@ TABLE_3 = {
 
 ERA5_PAPER = replace(TABLE_3["era5"], data=DataConfig(coarsen_to=(180, 360)))
 """The ERA5 column, on the paper's grid for temperature."""
-
-DEMO_STEPS = 1600
-"""Steps on the simulated planet, which then takes under three minutes on two CPU cores."""
-
-VIDEO_SYSTEMS = (
-    "circular_motion",
-    "reaction_diffusion",
-    "single_pendulum",
-    "double_pendulum",
-    "elastic_pendulum",
-    "swingstick_non_magnetic",
-    "air_dancer",
-    "lava_lamp",
-    "fire",
-)
-"""The folders of Chen et al. (2022), in the order of the paper's Table 4."""

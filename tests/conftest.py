@@ -12,7 +12,7 @@ import pytest
 import xarray as xr
 
 import stacjax
-from stacjax.training.devices import Devices
+from stacjax.parallel.devices import Devices
 
 PLATFORM = os.environ.get("STACJAX_TEST_PLATFORM", "cpu")
 
@@ -27,10 +27,14 @@ ROOT = Path(__file__).parent.parent
 
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
-    """Many tests compile the same step, so the workers share a cache that is new in each run."""
+    """Many tests compile the same step, so the workers share a cache.
+
+    It is new in each run, unless JAX_COMPILATION_CACHE_DIR names one.
+    """
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled"
     os.environ["XDG_CACHE_HOME"] = str(folder.parent / "cache")  # Simulations are kept there.
+    folder = Path(os.environ.get("JAX_COMPILATION_CACHE_DIR", folder))
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     return folder

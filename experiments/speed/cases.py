@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from stacjax.config import Config
 from stacjax.presets import TABLE_3
+from stacjax.runs.config import Config
 from stacjax.training.config import TrainingConfig
 
 TOTAL_STEPS = 10_000
@@ -75,7 +75,7 @@ class Workload:
     matrices: tuple[np.ndarray, ...]
     """The Fourier transforms of the token grid, unless it is so large that the FFT is faster."""
     corpus: dict[str, Any]
-    """The fields of a `Corpus`."""
+    """The fields of a `TrainingData`."""
     weights: dict[str, Any]
     batches: np.ndarray
     """The windows of each step in a dispatch."""

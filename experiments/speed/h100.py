@@ -7,7 +7,7 @@ import jax
 from jax.experimental.topologies import get_topology_desc
 
 from stacjax.errors import InputError
-from stacjax.training.devices import Devices, Tree
+from stacjax.parallel.devices import Devices, Tree
 
 # The SXM model with 80 GB, in the fields of XLA's GpuDeviceInfoProto.
 _CHIP = {

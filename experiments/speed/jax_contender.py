@@ -9,15 +9,15 @@ import numpy as np
 from jaxtyping import PyTree
 
 from experiments.speed.cases import CHECKED_STEPS, TOTAL_STEPS, Case, Workload
+from stacjax.fields.predictor import Predictor
 from stacjax.layers.backend import on_accelerator
 from stacjax.layers.spectral import fourier_matrices, suits_matrices
 from stacjax.layers.stencil import STENCIL_SIZE
-from stacjax.predictor import Predictor
-from stacjax.stac.corpus import Corpus
+from stacjax.parallel.devices import Devices, compute_dtype
 from stacjax.stac.model import STAC
 from stacjax.stac.objective import StacObjective
+from stacjax.stac.training_data import TrainingData
 from stacjax.training.budget import Budget, dispatch_length
-from stacjax.training.devices import Devices, compute_dtype
 from stacjax.training.profiling import trace_steps
 from stacjax.training.step import Stepper, example_keys
 
@@ -72,7 +72,7 @@ def make_workload(case: Case) -> Workload:
         "linear": linear,
     }
     weights = jax.tree.map(
-        weight, jax.eval_shape(objective.init, jax.random.key(0), Corpus(**corpus))
+        weight, jax.eval_shape(objective.init, jax.random.key(0), TrainingData(**corpus))
     )
 
     steps = dispatch_length(training)
@@ -102,7 +102,7 @@ class Contender:
     """The `Stepper` that `fit` trains with, and the `Predictor` that a model forecasts with."""
 
     def __init__(self, work: Workload, name: str, devices: Devices | None = None) -> None:
-        corpus, self._batches = Corpus(**work.corpus), work.batches
+        corpus, self._batches = TrainingData(**work.corpus), work.batches
         case = work.case.with_model(**_VARIANTS[name])
         objective, training = build_objective(case), case.config.training.settled()
         self._dtype = objective.model.dtype
@@ -113,7 +113,7 @@ class Contender:
         self.predictor = Predictor(objective.model, params, work.corpus["static"])
         frames = work.batches[0, :, None] + np.arange(case.history + case.horizon)
         known = np.moveaxis(work.corpus["anomalies"][frames[:, : case.history]], 2, -1)
-        self.inputs = devices.deal((known, corpus.clock[frames]))
+        self.inputs = devices.distribute((known, corpus.clock[frames]))
 
     def train(self) -> Callable[[], np.ndarray]:
         """One step for each batch."""

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from stacjax.data.files import replacing
 from stacjax.evaluation.style import save_png
-from stacjax.files import replacing
 
 
 def show(title: str, table: pd.DataFrame) -> None:

@@ -9,8 +9,8 @@ import xarray as xr
 from einops import rearrange
 from jaxtyping import Float
 
-from stacjax.data.axes import times_of, trajectory_dim
 from stacjax.data.grid import Grid
+from stacjax.data.read.axes import times_of, trajectory_dim
 from stacjax.data.schema import Variable
 from stacjax.data.timeaxis import Times
 from stacjax.errors import InputError

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-from stacjax.data.axes import ENSEMBLE_NAMES
+from stacjax.data.read.axes import ENSEMBLE_NAMES
+from stacjax.data.read.selection import in_span
 from stacjax.data.record import Record
-from stacjax.data.selection import in_span
 from stacjax.errors import InputError
 
 Frames = Bool[np.ndarray, "trajectories time"]

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from stacjax import hosts, slurm
 from stacjax.errors import InputError
+from stacjax.parallel import hosts, slurm
 
 _MEMORY_GB = 0.25
 _VALUES_A_BLOCK = 2**22

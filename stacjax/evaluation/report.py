@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Float
 
+from stacjax.data.files import replacing
 from stacjax.data.record import Record
 from stacjax.data.timeaxis import Times
 from stacjax.evaluation import figures
 from stacjax.evaluation.metrics import METRICS
-from stacjax.files import replacing
 
 _MOST_PICTURED = 8
 

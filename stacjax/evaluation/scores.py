@@ -8,12 +8,12 @@ import xarray as xr
 from jaxtyping import Float
 from rich.table import Table
 
+from stacjax.data.files import as_text, replacing
 from stacjax.data.schema import Schema
 from stacjax.evaluation.baselines import BASELINES
 from stacjax.evaluation.events import CSI, critical_success
 from stacjax.evaluation.metrics import METRICS, metrics_from
 from stacjax.evaluation.scoring import Totals
-from stacjax.files import as_text, replacing
 
 
 def label_scores(

@@ -11,7 +11,6 @@ from flax import struct
 from jaxtyping import Array, Float, Int, Shaped
 from threadpoolctl import threadpool_limits
 
-from stacjax.batching import Batches, pipelined
 from stacjax.data.record import Record
 from stacjax.data.statistics import Statistics
 from stacjax.evaluation.baselines import BASELINES, baseline_forecasts
@@ -27,7 +26,8 @@ from stacjax.evaluation.windows import (
     scaled,
 )
 from stacjax.layers.patches import as_frames, as_images
-from stacjax.training.devices import Devices
+from stacjax.parallel.batching import Batches, pipelined
+from stacjax.parallel.devices import Devices
 
 Model = Callable[[Array, Array], Array]
 """A pytree. From a history's anomalies, and the clock of its whole window, to those that follow."""
@@ -160,7 +160,7 @@ def sum_windows(
     def read(batch: np.ndarray) -> Windows:
         frames = starts.take(batch, mode="clip")[..., None] + np.arange(length)
         counted = batch < len(starts)
-        return devices.deal(read_windows(record, statistics, levels, frames, counted, room))
+        return devices.distribute(read_windows(record, statistics, levels, frames, counted, room))
 
     return added(pipelined(read, partial(_mapped(devices), scorer), numbers))
 

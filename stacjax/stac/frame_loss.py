@@ -11,7 +11,7 @@ from stacjax.layers.backend import on_accelerator
 from stacjax.layers.grouped import score_groups
 from stacjax.layers.ssim import ssim_sums, ssim_weights
 from stacjax.stac.config import LossConfig
-from stacjax.stac.corpus import Corpus
+from stacjax.stac.training_data import TrainingData
 
 Images = Float[Array, "batch leads outputs rows cols"]
 PerExample = Float[Array, " batch"]
@@ -21,7 +21,7 @@ def frame_loss(
     forecast: Images,
     truth: Images,
     clock: Float[Array, "batch leads terms"],
-    corpus: Corpus,
+    corpus: TrainingData,
     config: LossConfig,
     complete: bool,
 ) -> tuple[PerExample, dict[str, PerExample]]:

@@ -13,10 +13,10 @@ from jaxtyping import Array, ArrayLike, Float, Int, Key, PRNGKeyArray, PyTree
 from stacjax.layers.backend import stored
 from stacjax.layers.patches import from_patches, to_patches
 from stacjax.stac.config import LossConfig
-from stacjax.stac.corpus import Corpus
 from stacjax.stac.discriminator import Discriminator
 from stacjax.stac.frame_loss import frame_loss
 from stacjax.stac.model import STAC
+from stacjax.stac.training_data import TrainingData
 
 Images = Float[Array, "batch _time _channels rows cols"]
 Segments = Float[Array, "_segments batch _token_rows _token_cols _values"]
@@ -31,7 +31,7 @@ _MSE_ALONE = LossConfig(mse=1.0, ssim=0.0)
 
 @dataclass(frozen=True)
 class StacObjective:
-    """Scores windows of a `Corpus`, each named by its first frame."""
+    """Scores windows of a `TrainingData`, each named by its first frame."""
 
     model: STAC
     config: LossConfig
@@ -39,7 +39,7 @@ class StacObjective:
     complete: bool = False
     """Whether no cell is ever missing, which saves the masks."""
 
-    def init(self, key: PRNGKeyArray, corpus: Corpus) -> Weights:
+    def init(self, key: PRNGKeyArray, corpus: TrainingData) -> Weights:
         """Fresh weights for the model, and for the discriminator if the loss has one."""
         model_key, critic_key = jax.random.split(key)
         known, _, clock = self._gather(corpus, jnp.zeros(1, int), self.model.horizon)
@@ -56,7 +56,7 @@ class StacObjective:
     def loss(
         self,
         weights: Weights,
-        corpus: Corpus,
+        corpus: TrainingData,
         examples: Int[Array, " batch"],
         keys: Key[Array, " batch"],
         progress: Float[Array, ""],
@@ -87,7 +87,7 @@ class StacObjective:
             loss = loss + config.adversarial * terms["adversarial"]
         return loss + terms.get("discriminator", 0), {"loss": loss, **terms}
 
-    def cpu_batch(self, corpus: Corpus) -> int:
+    def cpu_batch(self, corpus: TrainingData) -> int:
         """The examples that a core takes at once."""
         _, channels, rows, cols = corpus.anomalies.shape
         return self.model.cpu_batch(self.history, rows, cols, channels)
@@ -101,7 +101,7 @@ class StacObjective:
         return fade * jax.vmap(lambda key: jax.random.uniform(key, (segments,)))(keys)
 
     def errors(
-        self, weights: Weights, corpus: Corpus, examples: Int[Array, " batch"]
+        self, weights: Weights, corpus: TrainingData, examples: Int[Array, " batch"]
     ) -> Float[Array, "batch options"]:
         """The MSE term of a free-running forecast, at each of `TRUSTS`."""
         known, truth, clock = self._gather(corpus, examples, self.model.horizon)
@@ -120,10 +120,12 @@ class StacObjective:
     def _critic(self) -> Discriminator:
         return Discriminator(wrap=self.model.wrap)
 
-    def _layout(self, corpus: Corpus) -> tuple[int, int]:
+    def _layout(self, corpus: TrainingData) -> tuple[int, int]:
         return self.model.layout(self.history, *corpus.area.shape)
 
-    def _gather(self, corpus: Corpus, examples: Array, leads: int) -> tuple[Images, Images, Array]:
+    def _gather(
+        self, corpus: TrainingData, examples: Array, leads: int
+    ) -> tuple[Images, Images, Array]:
         """Each window's history and labels, and the clock for `leads` frames after the history."""
 
         def frames(array: Array, starts: Array, length: int) -> Array:
@@ -140,7 +142,7 @@ class StacObjective:
     def _rollout(
         self,
         weights: Weights,
-        corpus: Corpus,
+        corpus: TrainingData,
         known: Images,
         leads: int,
         clock: Array,
@@ -154,14 +156,14 @@ class StacObjective:
         cells = rearrange(jnp.asarray(patches), "... (cells v) -> ... cells v", v=known.shape[2])
         return rearrange(cells[..., : corpus.scale.shape[0]], "... cells v -> ... (cells v)")
 
-    def _labelled(self, rollout: Segments, corpus: Corpus) -> Images:
+    def _labelled(self, rollout: Segments, corpus: TrainingData) -> Images:
         """The labelled leads of a rollout."""
         patch, segment = self._layout(corpus)
         labelled = rollout[: math.ceil(self.model.horizon / segment)]
         return from_patches(labelled, patch, segment, (self.model.horizon, *corpus.area.shape))
 
     def _adversarial(
-        self, critic: PyTree, corpus: Corpus, real: Images, fake: Segments
+        self, critic: PyTree, corpus: TrainingData, real: Images, fake: Segments
     ) -> tuple[Array, Array]:
         """Least-squares GAN losses, the model's and the discriminator's, over whole segments."""
         patch, segment = self._layout(corpus)

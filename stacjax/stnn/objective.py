@@ -10,7 +10,9 @@ from jaxtyping import Array, ArrayLike, Float, Int, Key, PyTree
 
 from stacjax.stnn.embedding import delay_vectors
 from stacjax.stnn.model import STNN, Draft
-from stacjax.training.step import PerExample, Weights
+
+PerExample = Float[Array, " batch"]
+Weights = dict[str, PyTree]
 
 PLACES = 1009
 """Examples in an epoch. Each is a place along a member's rows, whatever their number."""

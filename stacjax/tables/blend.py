@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from stacjax.tables.forecasters import LAST_VALUE
 from stacjax.tables.known import Ahead, Known, Rows
+from stacjax.tables.methods.forecasters import LAST_VALUE
 from stacjax.tables.trials import NAMES, Trial
 
 _TABLE_POWER, _COLUMN_POWER = 8, 2

@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from stacjax import hosts
 from stacjax.errors import InputError, require_at_least
+from stacjax.parallel import hosts
 from stacjax.tables.blend import Blend
 from stacjax.tables.config import Layout, TableConfig
-from stacjax.tables.forecasters import LAST_VALUE, RIDGE
 from stacjax.tables.intervals import Errors, Intervals
 from stacjax.tables.known import Ahead, Known
-from stacjax.tables.reading import Source
+from stacjax.tables.methods.forecasters import LAST_VALUE, RIDGE
+from stacjax.tables.read.reading import Source
+from stacjax.tables.read.table import Places, Table, Targets, read_table
 from stacjax.tables.summary import print_backtest, print_table
-from stacjax.tables.table import Places, Table, Targets, read_table
 from stacjax.tables.trials import NAMES, NETWORK, Trial, run_trials
 
 BLEND = "stacjax"

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from rich.table import Table as Grid
 
-from stacjax.tables.forecasters import LAST_VALUE
-from stacjax.tables.table import Table
+from stacjax.tables.methods.forecasters import LAST_VALUE
+from stacjax.tables.read.table import Table
 from stacjax.terminal import console
 
 if TYPE_CHECKING:

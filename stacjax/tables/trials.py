@@ -6,10 +6,10 @@ import numpy as np
 from jaxtyping import Float
 
 from stacjax.tables.config import TableConfig
-from stacjax.tables.ensemble import network_forecasts
-from stacjax.tables.forecasters import FORECASTERS
 from stacjax.tables.known import Ahead, Known, Rows
-from stacjax.tables.leaders import leaders_effect
+from stacjax.tables.methods.ensemble import network_forecasts
+from stacjax.tables.methods.forecasters import FORECASTERS
+from stacjax.tables.methods.leaders import leaders_effect
 
 NETWORK = "network"
 NAMES = [*FORECASTERS, NETWORK]

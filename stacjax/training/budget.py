@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from stacjax import hosts
 from stacjax.layers.backend import largest_divisor, on_accelerator
+from stacjax.parallel import hosts
 from stacjax.training.config import TrainingConfig
 from stacjax.training.step import Stepper
 from stacjax.training.validation import Validation

@@ -20,8 +20,8 @@ import numpy as np
 import orbax.checkpoint as orbax
 from jaxtyping import PyTree
 
-from stacjax import hosts
 from stacjax.errors import InputError
+from stacjax.parallel import hosts
 from stacjax.terminal import console
 
 Trees = dict[str, PyTree]

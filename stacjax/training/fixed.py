@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stacjax.data.pipeline import shuffled_batches
+from stacjax.training.batches import shuffled_batches
 from stacjax.training.step import Stepper, Weights
 
 _DISPATCH = 50

@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Array
 
 from stacjax.errors import DivergedError
+from stacjax.parallel.devices import copy
 from stacjax.training.budget import Budget, fitted_dispatch_length, validation_interval
-from stacjax.training.devices import copy
 from stacjax.training.feed import Dispatch, prefetched
 from stacjax.training.progress import ProgressBar
 from stacjax.training.step import Flat, Stepper, TrainState

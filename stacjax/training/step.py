@@ -12,8 +12,8 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Float, Int, Key, PyTree
 
 from stacjax.layers.backend import largest_divisor, on_accelerator
+from stacjax.parallel.devices import PADDING, Devices, sum_over_devices
 from stacjax.training.config import TrainingConfig
-from stacjax.training.devices import PADDING, Devices, sum_over_devices
 from stacjax.training.feed import Dispatch, Feed
 
 Weights = dict[str, PyTree[Float[ArrayLike, "..."]]]

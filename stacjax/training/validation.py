@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from stacjax.training.devices import PADDING
+from stacjax.parallel.devices import PADDING
 from stacjax.training.feed import Dispatch, prefetched
 from stacjax.training.step import Flat, Stepper
 

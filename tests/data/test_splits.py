@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 from stacjax import InputError
-from stacjax.data.reading import read_record
+from stacjax.data.read.reading import read_record
 from stacjax.data.splits import split_record
 
 SHARES = (0.7, 0.1, 0.2)

@@ -11,7 +11,7 @@ import xarray as xr
 from flax import struct
 
 from stacjax.data.config import DataConfig
-from stacjax.data.reading import read_record
+from stacjax.data.read.reading import read_record
 from stacjax.data.statistics import Statistics
 from stacjax.evaluation.scores import label_scores
 from stacjax.evaluation.scoring import Scorer, sum_windows

@@ -7,9 +7,9 @@ import xarray as xr
 
 import stacjax
 from experiments.era5_temperature import Experiment
-from stacjax.config import Task
+from stacjax.fields.trainer import Trainer
 from stacjax.presets import ERA5_PAPER
-from stacjax.trainer import Trainer
+from stacjax.runs.config import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 

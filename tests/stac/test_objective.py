@@ -6,10 +6,10 @@ import pytest
 from jax.flatten_util import ravel_pytree
 from skimage.metrics import structural_similarity
 
-from stacjax.config import LossConfig, Task
+from stacjax.fields.trainer import Trainer
 from stacjax.layers.stencil import stencil_forecast
-from stacjax.trainer import Trainer
-from stacjax.training.devices import Devices
+from stacjax.parallel.devices import Devices
+from stacjax.runs.config import LossConfig, Task
 
 EXAMPLES = np.array([3, 20])
 

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from stacjax import DivergedError, TrainingConfig
-from stacjax.data.pipeline import shuffled_batches
+from stacjax.parallel.devices import Devices
+from stacjax.training.batches import shuffled_batches
 from stacjax.training.budget import Budget, default_budget, fitted_dispatch_length, timed_budget
 from stacjax.training.checkpoints import Checkpoints
-from stacjax.training.devices import Devices
 from stacjax.training.loop import Snapshot, train
 from stacjax.training.step import Stepper
 from stacjax.training.validation import Validation

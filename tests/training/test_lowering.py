@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 import stacjax
-from stacjax.config import Task
-from stacjax.feeding import Stream, Strips
-from stacjax.tables.ensemble import ensemble_stepper, lessons_of
+from stacjax.fields.feeds import Stream, Strips
+from stacjax.fields.trainer import Trainer
+from stacjax.parallel.devices import Devices
+from stacjax.runs.config import Task
 from stacjax.tables.known import Known
-from stacjax.trainer import Trainer
-from stacjax.training.devices import Devices
+from stacjax.tables.methods.ensemble import ensemble_stepper, lessons_of
 from stacjax.training.step import Stepper
 
 pytestmark = pytest.mark.accuracy

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from stacjax.training.devices import compute_dtype
+from stacjax.parallel.devices import compute_dtype
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
-from stacjax.config import Task
-from stacjax.trainer import Trainer
-from stacjax.training.devices import Devices
+from stacjax.fields.trainer import Trainer
+from stacjax.parallel.devices import Devices
+from stacjax.runs.config import Task
 
 TASK, BATCH = Task(history=3, horizon=4), np.array([[5, 40, 11, 2, 33, 17]])
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stacjax import TrainingConfig
-from stacjax.training.devices import Devices
+from stacjax.parallel.devices import Devices
 from stacjax.training.feed import Feed
 from stacjax.training.step import Stepper
 from stacjax.training.validation import Validation

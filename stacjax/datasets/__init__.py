@@ -1,0 +1,1 @@
+"""The simulators, and the readers of published data sets."""

@@ -1,0 +1,1 @@
+"""The job on grids: fit, forecast, hindcast and evaluate."""

@@ -1,0 +1,1 @@
+"""Devices, hosts and starting a cluster. The one home of `pmap`."""

@@ -1,0 +1,104 @@
+"""What the processes of a cluster tell each other. With one process, nothing is sent.
+
+Every process must make the same calls in the same order. Values are arrays, numbers, strings and
+None, in lists and in dicts with string keys.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import reduce
+from typing import TypeVar
+
+import jax
+import numpy as np
+from flax.serialization import msgpack_restore, msgpack_serialize
+from jax.experimental.multihost_utils import broadcast_one_to_all, process_allgather
+
+from stacjax.errors import ClusterError, InputError, StacjaxError
+from stacjax.parallel import slurm
+
+Value = TypeVar("Value")
+
+
+def count() -> int:
+    """The number of processes. Outside a cluster, asking does not start JAX."""
+    return jax.process_count() if jax.distributed.is_initialized() else 1
+
+
+def index() -> int:
+    return jax.process_index() if count() > 1 else 0
+
+
+def is_primary() -> bool:
+    """Whether this is the one process that writes files."""
+    return index() == 0
+
+
+def on_this_node() -> int:
+    """How many of the processes share this machine's memory and disk. Only Slurm tells."""
+    return slurm.tasks_on_node() if count() > 1 else 1
+
+
+def share_of(length: int) -> slice:
+    """This process's part of so many things. It may be empty, but the leader's is so last."""
+    return slice(*(-(-length * process // count()) for process in (index(), index() + 1)))
+
+
+def gather(value: Value) -> list[Value]:
+    """Each process's value, in order."""
+    return [value] if count() == 1 else _exchange(value)
+
+
+def broadcast(value: Value, source: int = 0) -> Value:
+    """The value that the source has; by default, the leader."""
+    return value if count() == 1 else _exchange(value if index() == source else None)[source]
+
+
+def summed(tree: Value) -> Value:
+    """The sum over the processes, in the tree's own precision. A process may give an empty one."""
+    return reduce(lambda a, b: jax.tree.map(np.add, a, b), filter(None, gather(tree)))
+
+
+def require_same(what: str, value: str) -> None:
+    """Refuse to go on if the processes disagree, for their exchanges would not match."""
+    values = gather(value)
+    if odd := [number for number, other in enumerate(values) if other != values[0]]:
+        raise ClusterError(
+            f"Process {odd[0]} has other {what} than process 0. Run the same command, on the same "
+            "files, on every host."
+        )
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """An error that one process meets in this block stops all, at their next exchange."""
+    try:
+        yield
+    except (StacjaxError, OSError) as error:
+        if count() > 1 and not isinstance(error, ClusterError):
+            _exchange(str(error), failed=True)
+        raise
+    gather(None)
+
+
+def _exchange(value: object, failed: bool = False) -> list:
+    own = b"" if value is None else msgpack_serialize({"value": value})
+    if len(own) >= 2**31:
+        raise InputError("A message between hosts is over 2 GB. Use a smaller grid or model.")
+    sizes, failures = process_allgather(np.array([len(own), failed], np.int32)).T
+    # A power of two, because each length is compiled anew.
+    length = max(4096, 1 << int(sizes.max()).bit_length())
+    words = np.frombuffer(own.ljust(length, b"\0"), np.uint32)
+    senders = np.flatnonzero(sizes)
+    rows = len(sizes) * [words]
+    if len(senders) == 1:
+        rows[senders[0]] = broadcast_one_to_all(words, bool(own))
+    elif len(senders):
+        rows = list(process_allgather(words))
+    values = [
+        msgpack_restore(row.tobytes()[:size])["value"] if size else None
+        for row, size in zip(rows, sizes, strict=True)
+    ]
+    if failures.any() and not failed:
+        raise ClusterError(f"Process {failures.argmax()} stopped: {values[failures.argmax()]}")
+    return values
