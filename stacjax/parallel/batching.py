@@ -11,15 +11,14 @@ import jax
 import numpy as np
 from jaxtyping import Int, PyTree
 
-from stacjax.layers.backend import on_accelerator
 from stacjax.parallel.devices import Devices
+from stacjax.parallel.platform import platform
 
 Item = TypeVar("Item")
 
 _READERS = 2
-# CPU devices all draw on the host's memory.
-_MOST_VALUES_ON_A_CPU = 2**25
-_FEW_WINDOWS, _FEW_VALUES = 128, 2**21
+_MOST_VALUES_ON_THE_HOST = 2**25
+_FEW_VALUES = 2**21
 
 
 class Batches(NamedTuple):
@@ -33,8 +32,8 @@ class Batches(NamedTuple):
     def of(cls, count: int, most: int, values: int) -> "Batches":
         """`count` windows of so many `values`, at `most` a device, over the local devices."""
         wanted = min(count, jax.local_device_count())
-        if not on_accelerator():
-            wanted = min(wanted, max(1, _MOST_VALUES_ON_A_CPU // values))
+        if platform().shares_host_memory:
+            wanted = min(wanted, max(1, _MOST_VALUES_ON_THE_HOST // values))
         return cls.over(Devices.for_batch(wanted), count, most)
 
     @classmethod
@@ -43,7 +42,7 @@ class Batches(NamedTuple):
 
         The program for one window has usually been compiled before.
         """
-        if on_accelerator() or count > _FEW_WINDOWS or count * values > _FEW_VALUES:
+        if count > platform().most_run_singly or count * values > _FEW_VALUES:
             return cls.of(count, most, values)
         return cls.over(Devices.for_batch(1), count, 1)
 

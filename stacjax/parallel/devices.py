@@ -16,8 +16,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.typing import ArrayLike, DTypeLike
 from jaxtyping import Array, Int, Shaped
 
-from stacjax.layers.backend import on_accelerator
 from stacjax.parallel import hosts
+from stacjax.parallel.platform import platform
 from stacjax.parallel.runtime import prepare_jax
 
 Tree = TypeVar("Tree")
@@ -28,11 +28,6 @@ PADDING = -1
 _AXIS = "devices"
 _AMPERE = 8.0
 _CACHE_LINE = 64
-_CPU_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,  # XLA otherwise fills half of each AVX-512 register.
-    "xla_backend_optimization_level": 1,  # As fast to run, and a third faster to compile.
-    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",  # Each core has its own work.
-}
 
 
 def compute_dtype(precision: str) -> DTypeLike:
@@ -43,7 +38,7 @@ def compute_dtype(precision: str) -> DTypeLike:
 
 def _has_bfloat16() -> bool:
     """TPUs have, and NVIDIA's GPUs since Ampere. An older one would only emulate it."""
-    if not on_accelerator():
+    if not platform().may_have_bfloat16:
         return False
     capability = str(getattr(jax.local_devices()[0], "compute_capability", ""))
     return not (re.fullmatch(r"\d+\.\d+", capability) and float(capability) < _AMPERE)
@@ -113,7 +108,7 @@ class Devices:
     def for_batch(cls, batch: int) -> "Devices":
         """Every local accelerator, or the fewest CPU devices that take the batch as fast as all."""
         prepare_jax()
-        if on_accelerator():
+        if platform().uses_every_device:
             return cls()
         each = math.ceil(batch / jax.local_device_count())
         return cls(math.ceil(batch / each))
@@ -137,14 +132,15 @@ class Devices:
         mapped = jax.pmap(
             function, _AXIS, in_axes=axes, devices=self._devices, donate_argnums=donated
         )
-        # Under jit, pmap would take this host's devices for all there are.
-        if on_accelerator() or self._hosts > 1:
+        options = dict(platform().compiler_options)
+        # Only jit takes options, and under it pmap takes this host's devices for all there are.
+        if not options or self._hosts > 1:
             return mapped
-        return jax.jit(mapped, donate_argnums=donated, compiler_options=_CPU_OPTIONS)
+        return jax.jit(mapped, donate_argnums=donated, compiler_options=options)
 
     def share(self, tree: Tree) -> Tree:
         """Read-only arrays for every device. CPU devices all read the same memory."""
-        arrays = tree if on_accelerator() else jax.tree.map(_aligned, tree)
+        arrays = jax.tree.map(_aligned, tree) if platform().shares_host_memory else tree
         return jax.device_put(arrays, NamedSharding(self._mesh, PartitionSpec()), may_alias=True)
 
     def replicate(self, tree: Tree) -> Tree:
@@ -163,7 +159,7 @@ class Devices:
 
     def scatter(self, tree: Tree) -> Tree:
         """Send each entry of the arrays' first axis to its device."""
-        arrays = tree if on_accelerator() else jax.tree.map(_aligned, tree)
+        arrays = jax.tree.map(_aligned, tree) if platform().shares_host_memory else tree
         return jax.device_put(arrays, self._apart, may_alias=True)
 
     def first(self, tree: Tree) -> Tree:

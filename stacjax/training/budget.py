@@ -8,8 +8,9 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from stacjax.layers.backend import largest_divisor, on_accelerator
+from stacjax.layers.backend import largest_divisor
 from stacjax.parallel import hosts
+from stacjax.parallel.platform import platform
 from stacjax.training.config import TrainingConfig
 from stacjax.training.step import Stepper
 from stacjax.training.validation import Validation
@@ -38,7 +39,7 @@ def default_budget(examples: int, config: TrainingConfig) -> Budget:
 
 def dispatch_length(config: TrainingConfig, steps: int | None = None) -> int:
     """The most optimiser steps in one call to the devices."""
-    length = config.steps_per_dispatch or (50 if on_accelerator() else 5)
+    length = config.steps_per_dispatch or platform().steps_per_dispatch
     return min(length, steps or length)
 
 

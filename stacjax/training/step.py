@@ -11,8 +11,9 @@ import optax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Float, Int, Key, PyTree
 
-from stacjax.layers.backend import largest_divisor, on_accelerator
+from stacjax.layers.backend import largest_divisor
 from stacjax.parallel.devices import PADDING, Devices, sum_over_devices
+from stacjax.parallel.platform import platform
 from stacjax.training.config import TrainingConfig
 from stacjax.training.feed import Dispatch, Feed
 
@@ -95,7 +96,7 @@ class Stepper:
         self.devices, self.config, self.seed = devices, config.settled(), seed
         self.objective, self._initial = objective, jax.device_get(weights)
         self.micro_batch = config.micro_batch or (
-            None if on_accelerator() else objective.cpu_batch(data)
+            None if platform().takes_whole_share else objective.cpu_batch(data)
         )
         self.data = devices.share(data)
         self._optimiser = optax.chain(
