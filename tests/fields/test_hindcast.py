@@ -58,7 +58,7 @@ def test_batches_and_blocks_that_do_not_divide_give_each_member_its_own_forecast
     data = xr.concat([one, one.roll(lon=3), one.roll(lon=7)], "member")
     data["t2m"][1, 4] = np.nan
     monkeypatch.setattr("stacjax.fields.predictor.Trained.most_windows", lambda *_: 2)
-    monkeypatch.setattr("stacjax.parallel.batching._FEW_WINDOWS", 3)
+    monkeypatch.setattr("stacjax.parallel.batching._FEW_VALUES", 3 * 4 * 7 * 12)
     monkeypatch.setattr("stacjax.fields.hindcast._VALUES_A_WRITE", 2 * 3 * 4 * 7 * 12)
     hindcast = (
         model.hindcast(data, tmp_path / "h.nc").load()["t2m"].transpose("time", "member", ...)
