@@ -17,7 +17,9 @@ import tyro
 
 import stacjax
 from stacjax.cli import run_command
+from stacjax.fields.feeds import Stream
 from stacjax.fields.predictor import Predictor
+from stacjax.fields.preparing import prepare
 from stacjax.fields.trainer import Trainer
 from stacjax.runs.config import Task
 from stacjax.training.batches import shuffled_batches
@@ -51,8 +53,9 @@ def main(
     jax.config.update("jax_enable_compilation_cache", cache)
     stacjax.console.quiet = True
     config = stacjax.Config(training=stacjax.TrainingConfig(checkpoint_seconds=0))
-    trainer = Trainer(data or stacjax.simulate_planet(), Task(every=every), config)
-    if not trainer.resident:
+    task = Task(every=every)
+    trainer = Trainer(prepare(data or stacjax.simulate_planet(), task, config), task, config)
+    if trainer.feed is Stream:
         raise stacjax.InputError("The FNO needs the frames in memory. Raise STACJAX_MEMORY_GB.")
     ours = _stac_curve(trainer, steps)
     _show("STAC", ours)
@@ -70,7 +73,7 @@ def _stac_curve(trainer: Trainer, steps: int) -> Curve:
     """The clock runs through the linear path's fit, all compiling and STAC's own validation."""
     began, saved = time.perf_counter(), []
     stepper, task = trainer.stepper, trainer.task
-    batches = shuffled_batches(trainer.parts.train.windows, stepper.config.batch, task.seed)
+    batches = shuffled_batches(trainer.data.parts.train.windows, stepper.config.batch, task.seed)
 
     def save(snapshot: Snapshot) -> None:
         saved.append((time.perf_counter() - began, snapshot.best))
@@ -79,14 +82,14 @@ def _stac_curve(trainer: Trainer, steps: int) -> Curve:
     validation = trainer.validation
     train(stepper, batches, validation, Budget(steps), start, save, lambda _: None)
     frames = windows[:, None] + np.arange(task.history + task.horizon)
-    corpus = jax.device_get(trainer.corpus)
-    known = trainer.anomalies[frames[:, : task.history]]
+    arrays = jax.device_get(trainer.arrays)
+    known = trainer.data.anomalies[frames[:, : task.history]]
     curve = {}
     for spent, best in saved:
         if best.step not in curve:
             params = trainer.model_tree(best)["params"]
-            forecast = Predictor(trainer.network, params, corpus.static)(
-                known, corpus.clock[frames]
+            forecast = Predictor(trainer.network, params, arrays.static)(
+                known, arrays.clock[frames]
             )
             curve[best.step] = spent, _rmse(trainer, np.moveaxis(forecast, -1, 2))
     return list(curve.values())
@@ -95,23 +98,24 @@ def _stac_curve(trainer: Trainer, steps: int) -> Curve:
 def _fno_curve(trainer: Trainer, rate: float, seconds: float) -> Curve:
     from experiments.speed.fno import train_fno
 
-    corpus, task = jax.device_get(trainer.corpus), trainer.task
-    data = trainer.anomalies.whole(), corpus.area, trainer.parts.train.windows
+    arrays, task = jax.device_get(trainer.arrays), trainer.task
+    data = trainer.data.anomalies.images(), arrays.area, trainer.data.parts.train.windows
     checks = train_fno(*data, task.history, task.horizon, rate, seconds)
     return [(spent, _rmse(trainer, forecast(_validation(trainer)))) for spent, forecast in checks]
 
 
 def _validation(trainer: Trainer) -> np.ndarray:
-    return validation_sample(trainer.parts.validation.windows)
+    return validation_sample(trainer.data.parts.validation.windows)
 
 
 def _rmse(trainer: Trainer, forecast: np.ndarray) -> float:
     """Area-weighted over all leads, in the units of the first channel."""
-    corpus, task = trainer.corpus, trainer.task
+    arrays, task = trainer.arrays, trainer.task
     frames = _validation(trainer)[:, None] + task.history + np.arange(task.horizon)
-    squares = np.mean((forecast - np.moveaxis(trainer.anomalies[frames], -1, 2)) ** 2, (0, 1, 2))
+    truth = np.moveaxis(trainer.data.anomalies[frames], -1, 2)
+    squares = np.mean((forecast - truth) ** 2, (0, 1, 2))
     return float(
-        trainer.statistics.scaler.scale[0] * np.average(squares, weights=corpus.area) ** 0.5
+        trainer.data.statistics.scaler.scale[0] * np.average(squares, weights=arrays.area) ** 0.5
     )
 
 

@@ -23,8 +23,9 @@ import xarray as xr
 import stacjax
 from experiments.speed.cases import CASES, TOTAL_STEPS
 from experiments.throughput import CaseName
-from stacjax.fields.feeds import Anomalies
+from stacjax.fields import feeds
 from stacjax.fields.fitting import fit_task
+from stacjax.fields.preparing import prepare
 from stacjax.fields.trainer import Trainer
 from stacjax.runs.config import Task
 from stacjax.training.budget import dispatch_length
@@ -54,8 +55,8 @@ def main(
     fields = rng.standard_normal((size.channels, frames, *size.grid), np.float32)
     data = xr.Dataset({f"v{n}": (("time", "y", "x"), field) for n, field in enumerate(fields)})
     task = Task(history=size.history, horizon=size.horizon, split=(0.9, 0.1, 0))
-    with mock.patch.object(Anomalies, "fit_on", return_value=True):
-        trainer = Trainer(data, task, size.config)
+    with mock.patch.object(feeds, "fits_on_devices", return_value=True):
+        trainer = Trainer(prepare(data, task, size.config), task, size.config)
         before = _bare_rate(trainer, seconds / 4)
     config, length = trainer.stepper.config, dispatch_length(trainer.stepper.config)
     task = replace(task, steps=length * max(4, round(seconds * before / config.batch / length)))
@@ -75,7 +76,7 @@ def _bare_rate(trainer: Trainer, seconds: float) -> float:
     """Samples a second of dispatches that are queued back to back, on the same batches."""
     stepper = trainer.stepper
     shape = dispatch_length(stepper.config), stepper.config.batch
-    dispatch = stepper.send(np.resize(trainer.parts.train.windows, shape))
+    dispatch = stepper.send(np.resize(trainer.data.parts.train.windows, shape))
     state = stepper.devices.replicate(stepper.initial_state())
     state, last = jax.block_until_ready(stepper.advance(state, dispatch, TOTAL_STEPS))
     began, count = time.perf_counter(), 0
@@ -91,7 +92,7 @@ def _whole_rate(data: xr.Dataset, task: Task, config: stacjax.Config, resident: 
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.dict(os.environ, STACJAX_MEMORY_GB="inf" if resident else "0"),
-        mock.patch.object(Anomalies, "fit_on", return_value=resident),
+        mock.patch.object(feeds, "fits_on_devices", return_value=resident),
     ):
         _, first, *_, last = fit_task(data, task, config, f"{folder}/run").log
     samples = (last["step"] - first["step"]) * config.training.settled().batch

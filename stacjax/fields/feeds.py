@@ -1,7 +1,6 @@
 """Getting a record's anomalies to the devices: all at once if they fit, or window by window."""
 
 import math
-from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
@@ -9,10 +8,11 @@ import numpy as np
 from einops import rearrange
 from jaxtyping import Array, Float, Int
 
+from stacjax.data.anomalies import Anomalies
 from stacjax.data.record import Record
-from stacjax.data.scaling import Scaler
 from stacjax.data.store import blocks
 from stacjax.layers.backend import on_accelerator
+from stacjax.parallel import hosts
 from stacjax.parallel.devices import Devices, join_strips, own_examples
 from stacjax.parallel.memory import device_memory, memory_available
 from stacjax.stac.training_data import TrainingData
@@ -21,40 +21,6 @@ from stacjax.training.feed import Feed
 _VALUES_A_DISPATCH = 2**24
 # With cycles this many times an anomaly's size, float32 still gives the anomaly to 1e-4.
 _LARGEST_CYCLES = 300
-
-
-@dataclass(frozen=True)
-class Anomalies:
-    """Indexed like the record's frames, and scaled as they are read."""
-
-    record: Record
-    scaler: Scaler
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.record.frames.shape
-
-    def __getitem__(self, frames: np.ndarray) -> Float[np.ndarray, "*frames rows cols channels"]:
-        return self.scaler.to_anomalies(self.record.frames[frames], self.record.phases[frames])
-
-    def fit_on(self, devices: Devices) -> bool:
-        """A CPU reads the record's file as fast as it needs to, so only an accelerator gains."""
-        if not on_accelerator():
-            return isinstance(self.record.frames, np.ndarray)
-        room = min(device_memory(), memory_available() / devices.local) / 3
-        return 4 * math.prod(self.shape) / len(devices) < room
-
-    def images(
-        self, frames: Int[np.ndarray, " frames"]
-    ) -> Float[np.ndarray, "frames channels rows cols"]:
-        """These frames, in the layout of a `TrainingData`."""
-        out = np.empty((len(frames), self.shape[-1], *self.shape[1:3]), np.float32)
-        for block in blocks(np.arange(len(out)), out[0].size):
-            out[block] = np.moveaxis(self[frames[block]], -1, 1)
-        return out
-
-    def whole(self) -> Float[np.ndarray, "frames channels rows cols"]:
-        return self.images(np.arange(self.shape[0]))
 
 
 class Strips(Feed):
@@ -123,6 +89,21 @@ class Stream(Feed):
             windows = _to_anomalies(windows, clock, *sent["scaling"])
         images = rearrange(windows, "windows time rows cols v -> (windows time) v rows cols")
         return data._replace(anomalies=images, starts=starts)
+
+
+def choose_feed(record: Record, devices: Devices) -> type[Stream | Strips] | None:
+    """None if each device can simply hold all the frames. Every host makes the same choice."""
+    if not all(hosts.gather(fits_on_devices(record, devices))):
+        return Stream
+    return Strips if on_accelerator() and len(devices) > 1 else None
+
+
+def fits_on_devices(record: Record, devices: Devices) -> bool:
+    """A CPU reads the record's file as fast as it needs to, so only an accelerator gains."""
+    if not on_accelerator():
+        return isinstance(record.frames, np.ndarray)
+    room = min(device_memory(), memory_available() / devices.local) / 3
+    return 4 * math.prod(record.frames.shape) / len(devices) < room
 
 
 def _to_anomalies(

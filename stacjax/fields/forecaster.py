@@ -1,6 +1,7 @@
 """A trained model: forecast, evaluate and load."""
 
 from collections.abc import Generator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,27 +13,17 @@ from stacjax.data.fingerprints import Fingerprints
 from stacjax.data.read.reading import read_record
 from stacjax.data.read.sources import FORECAST_MARK, Data, require_replaceable
 from stacjax.data.record import Record
-from stacjax.data.schema import Schema
 from stacjax.data.statistics import Statistics
 from stacjax.errors import InputError, require_at_least
 from stacjax.evaluation.scores import label_scores
 from stacjax.evaluation.scoring import sum_windows
 from stacjax.fields.hindcast import hindcast_starts, write_hindcast
-from stacjax.fields.predictor import Predictor, Trained
+from stacjax.fields.predictor import Predictor, build_network
 from stacjax.parallel import hosts
 from stacjax.parallel.batching import Batches, pipelined
-from stacjax.parallel.devices import compute_dtype
 from stacjax.parallel.runtime import prepare_jax
-from stacjax.runs.config import Config, Task
 from stacjax.runs.folder import Manifest, RunFolder
-from stacjax.stac.model import STAC
 from stacjax.terminal import console
-
-
-def build_network(task: Task, config: Config, schema: Schema) -> STAC:
-    """The network for these settings and this grid."""
-    wrap = config.data.wrap and schema.grid.is_global
-    return STAC(config.model, task.horizon, wrap, compute_dtype(config.training.precision))
 
 
 class Forecaster:
@@ -52,9 +43,8 @@ class Forecaster:
         self.network = build_network(manifest.task, manifest.config, manifest.schema)
         self.params, self.stencil = saved["params"], saved["stencil"]
         self.statistics = Statistics.from_tree(saved["statistics"])
-        self._seen = Fingerprints(**saved["seen"])
+        self._fitted = Fingerprints(**saved["seen"])
         self._predictor = Predictor(self.network, self.params, self.statistics.static)
-        self._trained = Trained(self.network, self.params, self.statistics.static)
 
     def forecast(self, data: Data, horizon: int | None = None) -> xr.Dataset:
         """The `horizon` frames that follow the last `history` frames of `data`."""
@@ -64,7 +54,7 @@ class Forecaster:
     def evaluate(self, data: Data) -> xr.Dataset:
         """Scores by method, lead time and variable, leaving out the frames used in fitting."""
         record = self.read(data)
-        windows, left_out = self.unseen_windows(record)
+        windows, left_out = self.held_out_windows(record)
         return self.score(record, windows).assign_attrs(frames_left_out=left_out)
 
     def hindcast(
@@ -86,9 +76,9 @@ class Forecaster:
         require_replaceable(path := Path(out).expanduser(), (".nc", ".nc4", ".zarr"))
         task, record = self.manifest.task, self.read(data)
         horizon = horizon or task.horizon
-        seen = self._seen.within(record, self.statistics) & (not fitted)
-        starts = hindcast_starts(record, task.history, horizon, seen, (start, end), stride)
-        count = write_hindcast(self, record, starts, horizon, path)
+        avoided = self._fitted.within(record, self.statistics) & (not fitted)
+        starts = hindcast_starts(record, task.history, horizon, avoided, (start, end), stride)
+        count = write_hindcast(partial(self.forecast_frames, record), record, starts, horizon, path)
         console.print(f"Wrote {count} forecasts of {horizon} frames to {out}")
         return xr.open_dataset(path, decode_timedelta=True)
 
@@ -119,10 +109,10 @@ class Forecaster:
         future = record.times.following(step, horizon or task.horizon)
         lasts = len(record.times) * np.arange(1, record.trajectories + 1) - 1
         phases = np.broadcast_to(future.phases(), (len(lasts), len(future), 2))
-        forecast = record.label(np.stack(list(self.ahead(record, lasts, phases))), future)
+        forecast = record.label(np.stack(list(self.forecast_frames(record, lasts, phases))), future)
         return forecast.assign_attrs(title=f"STAC forecast: {record.title}", history=FORECAST_MARK)
 
-    def ahead(
+    def forecast_frames(
         self,
         record: Record,
         lasts: Int[np.ndarray, " forecasts"],
@@ -133,7 +123,7 @@ class Forecaster:
         The forecasts are made in batches, as they are asked for. They are in the data's units.
         """
         history, leads, scaler = self.manifest.task.history, phases.shape[1], self.statistics.scaler
-        most = self._trained.most_windows(history, leads, record.frames.shape[1:])
+        most = self._predictor.most_windows(history, leads, record.frames.shape[1:])
         devices, numbers = Batches.singly_if_few(len(lasts), most, leads * record.frames[0].size)
 
         def read(batch: np.ndarray) -> PyTree:
@@ -151,22 +141,23 @@ class Forecaster:
         for future, anomalies in zip(phases, forecasts, strict=False):
             yield scaler.to_values(anomalies, future).clip(*self.statistics.bounds)
 
-    def unseen_windows(self, record: Record) -> tuple[Int[np.ndarray, " windows"], int]:
+    def held_out_windows(self, record: Record) -> tuple[Int[np.ndarray, " windows"], int]:
         """The windows that forecast no frame used in fitting, and how many frames those were."""
-        task, seen = self.manifest.task, self._seen.within(record, self.statistics)
+        task, fitted = self.manifest.task, self._fitted.within(record, self.statistics)
         windows = record.windows(
-            task.history, task.horizon, ~seen, self.manifest.config.data.stride
+            task.history, task.horizon, ~fitted, self.manifest.config.data.stride
         )
+        left_out = int(fitted.sum())
         if not len(windows):
             raise InputError(
-                f"{record.name} has nothing to score: {seen.sum()} of its {seen.size} frames were "
+                f"{record.name} has nothing to score: {left_out} of its {fitted.size} frames were "
                 f"used in fitting, and a window needs {task.horizon} others in a row, after "
                 f"{task.history} frames of history. Give data from another period."
             )
         console.print(
-            f"Scoring {len(windows)} windows, leaving out the {seen.sum()} frames used in fitting."
+            f"Scoring {len(windows)} windows, leaving out the {left_out} frames used in fitting."
         )
-        return windows, int(seen.sum())
+        return windows, left_out
 
     def score(
         self, record: Record, windows: Int[np.ndarray, " windows"], share: bool = False
@@ -174,7 +165,7 @@ class Forecaster:
         """`evaluate`, for these windows of data that is already read. Hosts may `share` them."""
         task, thresholds = self.manifest.task, self.manifest.config.data.thresholds
         totals = sum_windows(
-            self._trained,
+            self._predictor.model,
             self.stencil,
             self.statistics,
             record,
@@ -182,7 +173,7 @@ class Forecaster:
             task.history,
             task.horizon,
             thresholds,
-            self._trained.most_windows(task.history, task.horizon, record.frames.shape[1:]),
+            self._predictor.most_windows(task.history, task.horizon, record.frames.shape[1:]),
         )
         totals = hosts.summed(totals) if share else totals
         scores = label_scores(totals, "stac", record.schema, self.statistics.span, thresholds)

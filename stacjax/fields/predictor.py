@@ -1,4 +1,4 @@
-"""Forecasts of scaled arrays, spread over the devices."""
+"""The network for a run, and its forecasts of scaled arrays, spread over the devices."""
 
 import math
 from collections.abc import Callable
@@ -8,10 +8,12 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, PyTree
 
+from stacjax.data.schema import Schema
 from stacjax.layers.backend import on_accelerator
 from stacjax.layers.grouped import map_groups
-from stacjax.parallel.devices import Devices
+from stacjax.parallel.devices import Devices, compute_dtype
 from stacjax.parallel.memory import device_memory
+from stacjax.runs.config import Config, Task
 from stacjax.stac.model import STAC
 
 # Enough to fill an accelerator. The host holds a few such batches for each one.
@@ -22,7 +24,13 @@ _SHARE_OF_MEMORY = 0.5
 _BYTES_A_VALUE, _BYTES_A_FEATURE, _BYTES_A_PAIR = 256, 256, 64
 
 
-class Trained(struct.PyTreeNode):
+def build_network(task: Task, config: Config, schema: Schema) -> STAC:
+    """The network for these settings and this grid."""
+    wrap = config.data.wrap and schema.grid.is_global
+    return STAC(config.model, task.horizon, wrap, compute_dtype(config.training.precision))
+
+
+class TrainedNetwork(struct.PyTreeNode):
     """A network and its arrays, as a function that can be an argument of a compiled program."""
 
     network: STAC = struct.field(pytree_node=False)
@@ -43,24 +51,12 @@ class Trained(struct.PyTreeNode):
             self.network.cpu_batch(*history.shape[1:]),
         )
 
-    def most_windows(self, history: int, leads: int, frame: tuple[int, ...]) -> int:
-        """What a device takes at once: what a core's cache holds, or what fills an accelerator."""
-        if not on_accelerator():
-            return self.network.cpu_batch(history, *frame)
-        patch, _ = self.network.layout(history, *frame[:2])
-        values = (history + leads) * math.prod(frame)
-        tokens = math.ceil(frame[0] / patch) * math.ceil(frame[1] / patch)
-        token_bytes = _BYTES_A_FEATURE * self.network.config.width + _BYTES_A_PAIR * tokens
-        room = _SHARE_OF_MEMORY * device_memory()
-        fitting = int(room / (_BYTES_A_VALUE * values + tokens * token_bytes))
-        return max(1, min(fitting, _MOST_VALUES // values))
-
 
 class Predictor:
     """A network, with its parameters kept on the devices."""
 
     def __init__(self, network: STAC, params: PyTree, static: Float[np.ndarray, "..."]) -> None:
-        self._network, self._arrays = network, (params, static)
+        self.network, self.model = network, TrainedNetwork(network, params, static)
         self._shared: dict[Devices, PyTree] = {}
 
     def __call__(
@@ -77,13 +73,25 @@ class Predictor:
     def on_devices(self, devices: Devices, history: Array, clock: Array) -> Array:
         """The same, from and to arrays as `devices.distribute` makes them. Does not wait."""
         if devices not in self._shared:
-            self._shared[devices] = devices.share(self._arrays)
-        return _mapped(self._network, devices)(self._shared[devices], history, clock)
+            self._shared[devices] = devices.share(self.model)
+        return _mapped(devices)(self._shared[devices], history, clock)
+
+    def most_windows(self, history: int, leads: int, frame: tuple[int, ...]) -> int:
+        """What a device takes at once: what a core's cache holds, or what fills an accelerator."""
+        if not on_accelerator():
+            return self.network.cpu_batch(history, *frame)
+        patch, _ = self.network.layout(history, *frame[:2])
+        values = (history + leads) * math.prod(frame)
+        tokens = math.ceil(frame[0] / patch) * math.ceil(frame[1] / patch)
+        token_bytes = _BYTES_A_FEATURE * self.network.config.width + _BYTES_A_PAIR * tokens
+        room = _SHARE_OF_MEMORY * device_memory()
+        fitting = int(room / (_BYTES_A_VALUE * values + tokens * token_bytes))
+        return max(1, min(fitting, _MOST_VALUES // values))
 
 
 @lru_cache(maxsize=16)
-def _mapped(network: STAC, devices: Devices) -> Callable:
-    def forecast(shared: tuple, history: Array, clock: Array) -> Array:
-        return Trained(network, *shared)(history, clock)
+def _mapped(devices: Devices) -> Callable:
+    def forecast(model: TrainedNetwork, history: Array, clock: Array) -> Array:
+        return model(history, clock)
 
     return devices.map(forecast)

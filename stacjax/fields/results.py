@@ -71,7 +71,7 @@ def evaluate_run(run: str, data: Sequence[str], out: Path | None) -> None:
         raise InputError(f"{out} has a report.html or scores.csv of its own. Choose another --out.")
     model = load(run)
     record = model.read(data)
-    windows, _ = model.unseen_windows(record)
+    windows, _ = model.held_out_windows(record)
     scores = model.score(record, windows)
     if out:
         names = write_results(model, record, windows, scores, out, with_forecast=False)
@@ -90,7 +90,7 @@ def _print(scores: xr.Dataset) -> None:
 def _example(model: Forecaster, record: Record, window: int) -> Example:
     task = model.manifest.task
     future = window + task.history + np.arange(task.horizon)
-    (forecast,) = model.ahead(record, future[:1] - 1, record.phases[None, future])
+    (forecast,) = model.forecast_frames(record, future[:1] - 1, record.phases[None, future])
     times = Times(record.times.values[future % len(record.times)])
     return Example(record.frames[future], forecast, times)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from stacjax.errors import InputError
 from stacjax.layers.backend import on_accelerator
 from stacjax.parallel import hosts
+from stacjax.parallel.devices import Devices
 from stacjax.parallel.memory import device_memory
 from stacjax.stac.model import STAC
 from stacjax.training.config import CPU_BATCH, CPU_LEARNING_RATE, TrainingConfig
@@ -66,8 +67,14 @@ def settle(config: TrainingConfig, cost: WindowCost, windows: int, devices: int)
     return config.defaulting_to(batch, round(min(rate, highest), 4))
 
 
-def require_room(values: int, length: int, examples: int) -> None:
-    """Refuse a step that surely cannot fit: `examples` windows at once, of frames of `values`."""
+def require_room(values: int, length: int, config: TrainingConfig) -> None:
+    """Refuse a step that surely cannot fit, on windows of `length` frames of so many `values`."""
+    devices = Devices.for_training(config.settled().batch)
+    share = math.ceil((config.batch or 1) / len(devices))
+    if on_accelerator():
+        examples = min(share, config.micro_batch or share)
+    else:
+        examples = min(share, config.micro_batch or 1) * devices.local
     needed, room = 4 * _COPIES_IN_A_STEP * values * length * examples, device_memory()
     if needed > room:
         raise InputError(

@@ -5,24 +5,30 @@ import numpy as np
 from stacjax.data.record import Record
 from stacjax.data.splits import Part
 from stacjax.data.statistics import Statistics
+from stacjax.fields.feeds import Stream
 from stacjax.fields.trainer import Trainer
 
 
 def summarise(trainer: Trainer) -> str:
     """One line for each thing that a user should check, then a note for each thing left out."""
-    record, parts, statistics = trainer.record, trainer.parts, trainer.statistics
+    return "\n".join(_facts(trainer) + _notes(trainer))
+
+
+def _facts(trainer: Trainer) -> list[str]:
+    record, parts, statistics = trainer.data.record, trainer.data.parts, trainer.data.statistics
     task, config, network, devices = trainer.task, trainer.config, trainer.network, trainer.devices
-    grid, (patch, segment) = record.schema.grid, trainer.layout
+    grid, patch, segment = record.schema.grid, trainer.patch, trainer.segment
     training = config.training.settled()
-    geometry = ", area weights" * grid.spherical + ", longitude wraps" * network.wrap
+    geometry = {str(grid): True, "area weights": grid.spherical, "longitude wraps": network.wrap}
+    step = f"{record.schema.step} (means)" if task.every else record.schema.step
     lines = {
         "Data": record.title,
         "Variables": "; ".join(_variables(record, statistics)),
-        "Grid": f"{grid}{geometry}",
-        "Step": f"{record.schema.step}{' (means)' * bool(task.every)}, {len(record.times)} frames",
+        "Grid": _those_that_hold(geometry),
+        "Step": f"{step}, {len(record.times)} frames",
         "Trajectories": record.trajectory_dim
         and f"{record.trajectories}, along {record.trajectory_dim}",
-        "Storage": not trainer.resident and "not kept on the devices, but read window by window",
+        "Storage": trainer.feed is Stream and "not kept on the devices, but read window by window",
         "Static": ", ".join(config.data.static),
         "Windows": f"{task.history} frames to {task.horizon}",
         "Training": _part(record, parts.train),
@@ -33,6 +39,12 @@ def summarise(trainer: Trainer) -> str:
         "Devices": f"{devices}, {np.dtype(network.dtype)}, batch {training.batch}, "
         f"learning rate {training.learning_rate:g}",
     }
+    return [f"{name:<13}{text}" for name, text in lines.items() if text]
+
+
+def _notes(trainer: Trainer) -> list[str]:
+    record, parts, statistics = trainer.data.record, trainer.data.parts, trainer.data.statistics
+    batch, devices = trainer.config.training.settled().batch, trainer.devices
     notes = list(record.notes)
     if empty := np.sum(~record.usable):
         notes.append(f"{empty} frame(s) are empty or incomplete; their windows are skipped.")
@@ -44,27 +56,31 @@ def summarise(trainer: Trainer) -> str:
         notes.append("There is no validation window, so the last weights are kept, not the best.")
     if not len(parts.test.windows):
         notes.append("There is no test window, so there will be no scores.")
-    if spare := -training.batch % len(devices):
-        batch = training.batch
+    if spare := -batch % len(devices):
         notes.append(
             f"The batch of {batch} is padded with {spare} example(s) of no weight, to divide among "
             f"{len(devices)} devices. --training.batch {batch + spare} would use them all."
         )
-    return "\n".join([f"{name:<13}{text}" for name, text in lines.items() if text] + notes)
+    return notes
 
 
 def _variables(record: Record, statistics: Statistics) -> list[str]:
     described = []
     for variable, channels in record.schema.channel_slices():
-        facts = [variable.units or "no units"]
-        facts += [f"{len(labels)} of {dim} as channels" for dim, labels in variable.levels.items()]
         low, high = statistics.bounds[0, channels].min(), statistics.bounds[1, channels].max()
-        facts += [f"at least {low:g}"] * bool(low > -np.inf) + [f"at most {high:g}"] * bool(
-            high < np.inf
-        )
-        facts += ["input only"] * (not variable.forecast)
-        described.append(f"{variable.name} ({', '.join(facts)})")
+        facts = {
+            variable.units or "no units": True,
+            **{f"{len(each)} of {dim} as channels": True for dim, each in variable.levels.items()},
+            f"at least {low:g}": low > -np.inf,
+            f"at most {high:g}": high < np.inf,
+            "input only": not variable.forecast,
+        }
+        described.append(f"{variable.name} ({_those_that_hold(facts)})")
     return described
+
+
+def _those_that_hold(facts: dict[str, bool]) -> str:
+    return ", ".join(fact for fact, holds in facts.items() if holds)
 
 
 def _part(record: Record, part: Part) -> str:

@@ -7,9 +7,9 @@ import xarray as xr
 
 import stacjax
 from experiments.era5_temperature import Experiment
-from stacjax.fields.trainer import Trainer
 from stacjax.presets import ERA5_PAPER
 from stacjax.runs.config import Task
+from tests.helpers import trainer_for
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 
@@ -83,9 +83,9 @@ def test_weatherbench2_keeps_daily_means_and_then_needs_no_store(store, tmp_path
 
 def test_paper_preset_is_table_3_at_180_by_360(waves):
     data = waves(26, rows=181, cols=360).assign_coords(lat=np.linspace(-90, 90, 181))
-    trainer = Trainer(data, Task(), ERA5_PAPER)
-    assert trainer.record.schema.grid.shape == (180, 360)
-    assert trainer.layout == (16, 5)
+    trainer = trainer_for(data, Task(), ERA5_PAPER)
+    assert trainer.data.record.schema.grid.shape == (180, 360)
+    assert (trainer.patch, trainer.segment) == (16, 5)
     model, training = ERA5_PAPER.model, ERA5_PAPER.training
     assert (model.heads, model.fourier_layers, model.width) == (4, 6, 64)
     assert (training.learning_rate, training.epochs, training.batch) == (0.01, 500, 6)

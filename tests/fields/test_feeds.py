@@ -4,9 +4,9 @@ import xarray as xr
 
 import stacjax
 from stacjax.fields.feeds import Stream, Strips
-from stacjax.fields.trainer import Trainer
 from stacjax.parallel.devices import Devices
 from stacjax.runs.config import Task
+from tests.helpers import trainer_for
 
 TASK, BATCHES = Task(history=3, horizon=4), np.array([[5, 40, 11, 2, 33, 5], [1, 9, 8, 50, 7, 0]])
 
@@ -25,16 +25,16 @@ def assert_each_device_gets_its_windows(trainer, feed, tolerance):
         received = feed.receive(corpus, sent, 1)
         return received.anomalies, received.starts
 
-    corpus = trainer.corpus._replace(anomalies=trainer.corpus.anomalies[:7])
+    corpus = trainer.arrays._replace(anomalies=trainer.arrays.anomalies[:7])
     windows, starts = devices.map(receive)(devices.share(corpus), feed.send(BATCHES))
     np.testing.assert_array_equal(starts, [[1, 9], [8, 50], [7, 0], [0, 0]])
-    expected = trainer.anomalies.whole()[np.asarray(starts)[..., None] + np.arange(7)]
+    expected = trainer.data.anomalies.images()[np.asarray(starts)[..., None] + np.arange(7)]
     np.testing.assert_allclose(np.reshape(windows, expected.shape), expected, 0, tolerance)
 
 
 def test_strips_hold_the_record_once_and_give_whole_windows(waves, settings):
-    trainer = Trainer(two_variables(waves), TASK, settings["config"], Devices(4))
-    feed = Strips(trainer.anomalies, 7, trainer.devices)
+    trainer = trainer_for(two_variables(waves), TASK, settings["config"], Devices(4))
+    feed = Strips(trainer.data.anomalies, 7, trainer.devices)
     held = [shard.data.size for shard in feed.send(BATCHES)["strips"].addressable_shards]
     assert held == 4 * [90 * -(-7 * 11 * 2 // 4)]
     assert_each_device_gets_its_windows(trainer, feed, tolerance=0)
@@ -49,8 +49,8 @@ def test_strips_hold_the_record_once_and_give_whole_windows(waves, settings):
     ],
 )
 def test_a_stream_scales_its_windows_as_float64_does(waves, settings, data, on_devices):
-    trainer = Trainer(two_variables(waves, **data), TASK, settings["config"], Devices(4))
-    feed = Stream(trainer.anomalies, 7, trainer.devices)
+    trainer = trainer_for(two_variables(waves, **data), TASK, settings["config"], Devices(4))
+    feed = Stream(trainer.data.anomalies, 7, trainer.devices)
     assert bool(feed.send(BATCHES)["scaling"]) == on_devices
     assert_each_device_gets_its_windows(trainer, feed, tolerance=3e-6 * on_devices)
 

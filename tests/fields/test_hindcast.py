@@ -39,12 +39,12 @@ def test_members_another_calendar_and_a_failure_half_way(trained, waves, tmp_pat
     assert hindcast["member"].values.tolist() == [4, 7]
     assert str(hindcast["valid_time"].values[0, 0]) == "2021-03-01 00:00:00"
 
-    def ahead(*_):
+    def failing(*_):
         yield from np.zeros((3, 4, 7, 12, 1))
         raise RuntimeError("The device is lost.")
 
     monkeypatch.setattr("stacjax.fields.hindcast._VALUES_A_WRITE", 1)
-    monkeypatch.setattr(stacjax.Forecaster, "ahead", ahead)
+    monkeypatch.setattr(stacjax.Forecaster, "forecast_frames", failing)
     with pytest.raises(RuntimeError, match="is lost"):
         trained[0].hindcast(data, tmp_path / "h.zarr")
     assert [path.name for path in tmp_path.iterdir()] == ["h.zarr"]
@@ -57,7 +57,7 @@ def test_batches_and_blocks_that_do_not_divide_give_each_member_its_own_forecast
     model, one = trained[0], waves(9, start="2021-01-01")
     data = xr.concat([one, one.roll(lon=3), one.roll(lon=7)], "member")
     data["t2m"][1, 4] = np.nan
-    monkeypatch.setattr("stacjax.fields.predictor.Trained.most_windows", lambda *_: 2)
+    monkeypatch.setattr("stacjax.fields.predictor.Predictor.most_windows", lambda *_: 2)
     monkeypatch.setattr("stacjax.parallel.batching._FEW_VALUES", 3 * 4 * 7 * 12)
     monkeypatch.setattr("stacjax.fields.hindcast._VALUES_A_WRITE", 2 * 3 * 4 * 7 * 12)
     hindcast = (
@@ -77,7 +77,7 @@ def test_a_failure_to_write_is_raised_and_leaves_no_file(trained, waves, tmp_pat
     def full(*_, **__):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("stacjax.fields.hindcast.rearrange", full)
+    monkeypatch.setattr("stacjax.fields.hindcast_file.rearrange", full)
     with pytest.raises(OSError, match="No space"):
         trained[0].hindcast(waves(), tmp_path / "h.nc")
     assert not list(tmp_path.iterdir())

@@ -6,10 +6,10 @@ import pytest
 from jax.flatten_util import ravel_pytree
 from skimage.metrics import structural_similarity
 
-from stacjax.fields.trainer import Trainer
 from stacjax.layers.stencil import stencil_forecast
 from stacjax.parallel.devices import Devices
 from stacjax.runs.config import LossConfig, Task
+from tests.helpers import trainer_for
 
 EXAMPLES = np.array([3, 20])
 
@@ -19,7 +19,7 @@ def trainer(waves, settings):
     data = waves(rows=12)
     data -= abs(data["lat"]).astype("f") / 4  # Cold poles, so that each cell keeps its own mean.
     config = replace(settings["config"], loss=LossConfig(area_weights=False))
-    return Trainer(data, Task(history=3, horizon=4), config, Devices(1))
+    return trainer_for(data, Task(history=3, horizon=4), config, Devices(1))
 
 
 @pytest.fixture(scope="module")
@@ -31,25 +31,25 @@ def loss(trainer, weights, progress=0.0):
     weights = jax.tree.map(jax.numpy.asarray, weights)
     keys = jax.random.split(jax.random.key(0), 2)
     arrays = jax.numpy.asarray(EXAMPLES), keys, jax.numpy.asarray(progress)
-    return trainer.objective.loss(weights, jax.tree.map(jax.numpy.asarray, trainer.corpus), *arrays)
+    return trainer.objective.loss(weights, jax.tree.map(jax.numpy.asarray, trainer.arrays), *arrays)
 
 
 def test_terms_of_the_untrained_model_match_plain_versions(trainer, weights):
     _, terms = jax.jit(lambda weights: loss(trainer, weights))(weights)
-    frames, statistics = EXAMPLES[:, None] + np.arange(7), trainer.statistics
-    windows = trainer.corpus.anomalies[frames]
+    frames, statistics = EXAMPLES[:, None] + np.arange(7), trainer.data.statistics
+    windows = trainer.arrays.anomalies[frames]
     guess = np.asarray(
         jax.jit(stencil_forecast, static_argnums=(2, 3))(windows[:, :3], trainer.baseline, True, 4)
     )
-    errors = (guess - windows[:, 3:]) / trainer.corpus.linear["spread"][..., None, None]
+    errors = (guess - windows[:, 3:]) / trainer.arrays.linear["spread"][..., None, None]
     np.testing.assert_allclose(terms["mse"], (errors**2).mean((1, 2, 3, 4)), rtol=1e-4)
 
     values = statistics.scaler.to_values(
-        np.moveaxis(guess, 2, -1), trainer.record.phases[frames[:, 3:]]
+        np.moveaxis(guess, 2, -1), trainer.data.record.phases[frames[:, 3:]]
     )
     x, y = (
         (f - statistics.low) / statistics.span
-        for f in (values, trainer.record.frames[frames[:, 3:]])
+        for f in (values, trainer.data.record.frames[frames[:, 3:]])
     )
     options = {"data_range": 1, "gaussian_weights": True, "use_sample_covariance": False}
     ssim = [

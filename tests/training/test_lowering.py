@@ -10,12 +10,12 @@ import pytest
 
 import stacjax
 from stacjax.fields.feeds import Stream, Strips
-from stacjax.fields.trainer import Trainer
 from stacjax.parallel.devices import Devices
 from stacjax.runs.config import Task
 from stacjax.tables.known import Known
 from stacjax.tables.methods.ensemble import ensemble_stepper, lessons_of
 from stacjax.training.step import Stepper
+from tests.helpers import trainer_for
 
 pytestmark = pytest.mark.accuracy
 
@@ -28,18 +28,18 @@ def steppers(waves, settings):
     table = stacjax.TableConfig()
     network = stacjax.STNN(table.model, 9, 5)
     lessons = lessons_of([Known.of(stacjax.simulate_lorenz(systems=3).values)], network, True)
-    trainer = Trainer(data, Task(history=3, horizon=4), config, Devices(4))
+    trainer = trainer_for(data, Task(history=3, horizon=4), config, Devices(4))
 
     def fed_by(feed):
         stepper = copy(trainer.stepper)
-        stepper.feed = feed(trainer.anomalies, 7, trainer.devices)
+        stepper.feed = feed(trainer.data.anomalies, 7, trainer.devices)
         return stepper
 
     return {
         "stac": trainer.stepper,
         "stac_in_strips": fed_by(Strips),
         "stac_streamed": fed_by(Stream),
-        "stac_by_fft": Trainer(data, Task(history=3, horizon=4), fine, Devices(4)).stepper,
+        "stac_by_fft": trainer_for(data, Task(history=3, horizon=4), fine, Devices(4)).stepper,
         "stnn": ensemble_stepper(network, lessons, table, 0, Devices(4)),
     }
 

@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
-from stacjax.fields.trainer import Trainer
 from stacjax.parallel.devices import Devices
 from stacjax.runs.config import Task
+from tests.helpers import trainer_for
 
 TASK, BATCH = Task(history=3, horizon=4), np.array([[5, 40, 11, 2, 33, 17]])
 
@@ -25,7 +25,7 @@ def gradients(trainer):
     weights, *when = devices.replicate((weights, np.int32(7), np.float32(0.1)))
     mapped = devices.map(trainer.stepper.gradients)
     return devices.first(
-        mapped(devices.share(trainer.corpus), weights, devices.shard(BATCH)[:, 0], *when)
+        mapped(devices.share(trainer.arrays), weights, devices.shard(BATCH)[:, 0], *when)
     )
 
 
@@ -45,14 +45,14 @@ def data(waves):
 @pytest.fixture(scope="module")
 def whole_batch(data, settings):
     return gradients(
-        Trainer(data, TASK, with_training(settings["config"], micro_batch=6), Devices(1))
+        trainer_for(data, TASK, with_training(settings["config"], micro_batch=6), Devices(1))
     )
 
 
 def test_four_devices_that_take_one_example_at_a_time_give_the_same_step(
     data, settings, whole_batch
 ):
-    trainer = Trainer(data, TASK, with_training(settings["config"], micro_batch=1), Devices(4))
+    trainer = trainer_for(data, TASK, with_training(settings["config"], micro_batch=1), Devices(4))
     assert len(trainer.devices) == 4
     assert_equal_results(gradients(trainer), whole_batch)
 
@@ -61,7 +61,7 @@ def test_an_accelerators_forms_with_masks_give_the_same_step(
     data, settings, whole_batch, accelerator
 ):
     accelerator()
-    trainer = Trainer(
+    trainer = trainer_for(
         data, TASK, with_training(settings["config"], precision="float32"), Devices(1)
     )
     trainer.objective = replace(trainer.objective, complete=False)
