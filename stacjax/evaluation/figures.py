@@ -33,7 +33,7 @@ def skill_curves(scores: xr.Dataset, step: Step, units: str) -> str:
     size, unit = step.in_words()
     leads = size * np.arange(1, scores.sizes["lead_time"] + 1)
     titles = {
-        "rmse": f"RMSE{f' ({units})' * bool(units)}, lower is better",
+        "rmse": f"RMSE ({units}), lower is better" if units else "RMSE, lower is better",
         "acc": "Anomaly correlation, higher is better",
         "ssim": "SSIM, higher is better",
     }

@@ -87,9 +87,8 @@ def _growth(noise: Array, kernel: Array, wrap: bool) -> Array:
     """The factor by which a stencil, fed its own output, multiplies its fastest-growing pattern."""
 
     def advance(known: Array, _: None) -> tuple[Array, Array]:
-        known = jnp.concatenate([known, apply_stencil(known, kernel, wrap)], 1)[
-            :, -noise.shape[1] :
-        ]
+        frames = jnp.concatenate([known, apply_stencil(known, kernel, wrap)], 1)
+        known = frames[:, -noise.shape[1] :]
         size = jnp.sqrt(jnp.mean(known**2)) + 1e-12
         return known / size, size
 
@@ -107,6 +106,5 @@ def _rows(frames: Array, area: Array, history: int, wrap: bool) -> tuple[Array, 
     present = rearrange(~jnp.isnan(frames[:, history:]), "b t r c v -> b r c t v").any(-1).all(-1)
     weight = jnp.sqrt(area[None] * present)[..., None]
     x = weight * neighbourhoods(jnp.nan_to_num(known), STENCIL_SIZE, wrap, "edge")
-    return x.reshape(-1, x.shape[-1]), (weight * jnp.nan_to_num(future)).reshape(
-        -1, future.shape[-1]
-    )
+    y = weight * jnp.nan_to_num(future)
+    return x.reshape(-1, x.shape[-1]), y.reshape(-1, y.shape[-1])

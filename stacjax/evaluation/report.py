@@ -48,7 +48,7 @@ def write_report(
         title=record.title,
         windows=0 if scores is None else scores.attrs["windows"],
         methods={method: label for method, (label, _) in figures.METHODS.items()},
-        metrics=METRICS,
+        metrics={name: metric.name for name, metric in METRICS.items()},
         sections=sections,
         curves=figures.training_curves(log) if len(log) > 1 else None,
         facts=facts,

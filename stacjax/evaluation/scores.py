@@ -12,7 +12,7 @@ from stacjax.data.files import as_text, replacing
 from stacjax.data.schema import Schema
 from stacjax.evaluation.baselines import BASELINES
 from stacjax.evaluation.events import CSI, critical_success
-from stacjax.evaluation.metrics import METRICS, metrics_from
+from stacjax.evaluation.metrics import METRICS, Metric, metrics_from
 from stacjax.evaluation.scoring import Totals
 
 
@@ -27,8 +27,10 @@ def label_scores(
     outputs = schema.outputs()
     scores = metrics_from(totals["metrics"], span[: len(outputs)])
     dims = ("method", "lead_time", "variable")
+    units = {variable.units for _, variable in outputs}
+    shared = units.pop() if len(units) == 1 else None
     dataset = xr.Dataset(
-        {metric: (dims, scores[metric], {"long_name": name}) for metric, name in METRICS.items()},
+        {name: (dims, scores[name], _attributes(each, shared)) for name, each in METRICS.items()},
         coords={
             "method": [model, *BASELINES],
             "lead_time": schema.step.lead_times(scores["mse"].shape[1], "lead_time"),
@@ -40,11 +42,20 @@ def label_scores(
         csi = critical_success(totals["events"])
         dataset["csi"] = ("method", "threshold", "variable"), csi, {"long_name": CSI}
         dataset.coords["threshold"] = list(thresholds)
-    dataset["psnr"].attrs["units"] = "dB"
-    if len(units := {variable.units for _, variable in outputs}) == 1 and (unit := units.pop()):
-        dataset["rmse"].attrs["units"] = dataset["mae"].attrs["units"] = unit
-        dataset["mse"].attrs["units"] = f"({unit})^2" if " " in unit or "/" in unit else f"{unit}^2"
     return dataset
+
+
+def _attributes(metric: Metric, units: str | None) -> dict[str, str]:
+    """`units` are the variables', if all have the same."""
+    attributes = {"long_name": metric.name}
+    if metric.units:
+        attributes["units"] = metric.units
+    elif units and metric.power == 1:
+        attributes["units"] = units
+    elif units and metric.power:
+        base = f"({units})" if " " in units or "/" in units else units
+        attributes["units"] = f"{base}^{metric.power}"
+    return attributes
 
 
 def to_frame(scores: xr.Dataset) -> pd.DataFrame:

@@ -17,9 +17,9 @@ from stacjax.evaluation.baselines import BASELINES, baseline_forecasts
 from stacjax.evaluation.events import event_counts, ranks
 from stacjax.evaluation.metrics import metric_sums
 from stacjax.evaluation.windows import (
-    Climate,
-    Either,
-    Timing,
+    AnyArray,
+    Climatology,
+    ClockInputs,
     Windows,
     most_frames,
     read_windows,
@@ -39,9 +39,9 @@ Totals = dict[str, dict[str, np.ndarray]]
 class Thresholds(struct.PyTreeNode):
     """The values that make an event."""
 
-    levels: Float[Either, "thresholds channels"]
-    ranks: Int[Either, " thresholds"]
-    bounds: Int[Either, "2 channels"]
+    levels: Float[AnyArray, "thresholds channels"]
+    ranks: Int[AnyArray, " thresholds"]
+    bounds: Int[AnyArray, "2 channels"]
     """The ranks of the least and the greatest forecast."""
 
 
@@ -52,12 +52,12 @@ class Scorer(struct.PyTreeNode):
     """
 
     model: Model
-    climate: Climate
-    normal: Climate
-    stencil: Float[Either, "2 size size inputs outputs"]
-    bounds: Float[Either, "2 channels"]
-    centre: Float[Either, " channels"]
-    area: Float[Either, "rows cols"]
+    climatology: Climatology
+    normal: Climatology
+    stencil: Float[AnyArray, "2 size size inputs outputs"]
+    bounds: Float[AnyArray, "2 channels"]
+    centre: Float[AnyArray, " channels"]
+    area: Float[AnyArray, "rows cols"]
     thresholds: Thresholds | None
     history: int = struct.field(pytree_node=False)
     wrap: bool = struct.field(pytree_node=False)
@@ -75,19 +75,22 @@ class Scorer(struct.PyTreeNode):
         thresholds: Float[np.ndarray, " thresholds"],
     ) -> "Scorer":
         schema = record.schema
-        kept, normal = slice(len(schema.outputs())), Climate.of(statistics.normal, statistics)
+        outputs, normal = (
+            slice(len(schema.outputs())),
+            Climatology.of(statistics.normal, statistics),
+        )
         events = Thresholds(
-            scaled(thresholds[:, None], statistics)[:, kept],
+            scaled(thresholds[:, None], statistics)[:, outputs],
             ranks(thresholds, thresholds),
-            ranks(statistics.bounds[:, kept], thresholds),
+            ranks(statistics.bounds[:, outputs], thresholds),
         )
         return cls(
             model,
-            Climate.of(statistics.scaler, statistics),
+            Climatology.of(statistics.scaler, statistics),
             normal,
             stencil,
-            scaled(statistics.bounds, statistics)[:, kept],
-            np.nanmean(normal.coefficients[0, kept], (1, 2), float).astype(np.float32),
+            scaled(statistics.bounds, statistics)[:, outputs],
+            np.nanmean(normal.coefficients[0, outputs], (1, 2), float).astype(np.float32),
             schema.grid.area(),
             events if len(thresholds) else None,
             history,
@@ -97,17 +100,17 @@ class Scorer(struct.PyTreeNode):
 
     def sums(self, windows: Windows) -> dict[str, dict[str, Shaped[Array, "leads channels ..."]]]:
         """The `Totals` of one device's windows, for the model and then the `BASELINES`."""
-        known, kept = self.history, len(self.centre)
-        images = _gather(windows.frames, windows.places)
-        unbounded = self._forecasts(windows, images[:, :known])
-        forecasts = _clipped(jnp.stack([each[:, :, :kept] for each in unbounded]), self.bounds)
+        history, outputs = self.history, len(self.centre)
+        images = _gather(windows.frames, windows.indices)
+        unbounded = self._forecasts(windows, images[:, :history])
+        forecasts = _clipped(jnp.stack([each[:, :, :outputs] for each in unbounded]), self.bounds)
         normal = forecasts[1 + BASELINES.index("climatology")]
-        truth = images[:, known:, :kept]
+        truth = images[:, history:, :outputs]
         metrics = metric_sums(forecasts, truth, normal, self.area, self.centre, self.complete)
         sums = {"metrics": metrics}
         if self.thresholds is not None and windows.ranks is not None:
-            observed = rearrange(windows.ranks[..., :kept], "n r c v -> n v r c")
-            observed = observed[windows.places[:, known - 1 :]]
+            observed = rearrange(windows.ranks[..., :outputs], "n r c v -> n v r c")
+            observed = observed[windows.indices[:, history - 1 :]]
             sums["events"] = _events(forecasts, observed, self.thresholds)
 
         def total(each: Array) -> Array:
@@ -116,16 +119,20 @@ class Scorer(struct.PyTreeNode):
         return jax.tree.map(total, sums)
 
     def _forecasts(self, windows: Windows, history: Array) -> tuple[Array, ...]:
-        past, future = windows.places[:, : self.history], windows.places[:, self.history :]
+        past, future = windows.indices[:, : self.history], windows.indices[:, self.history :]
 
-        def anomalies(climate: Climate, timing: Timing) -> Array:
-            if timing.anomalies is not None:
-                return _gather(timing.anomalies, past)
-            return (history - climate.at(timing.clock[past])) / climate.scale
+        def anomalies(climatology: Climatology, inputs: ClockInputs) -> Array:
+            if inputs.anomalies is not None:
+                return _gather(inputs.anomalies, past)
+            return (history - climatology.at(inputs.clock[past])) / climatology.scale
 
-        clock = windows.model.clock[windows.places]
-        departure = as_images(self.model(as_frames(anomalies(self.climate, windows.model)), clock))
-        forecast = self.climate.at(clock[:, self.history :]) + self.climate.scale * departure
+        clock = windows.model.clock[windows.indices]
+        departure = as_images(
+            self.model(as_frames(anomalies(self.climatology, windows.model)), clock)
+        )
+        forecast = (
+            self.climatology.at(clock[:, self.history :]) + self.climatology.scale * departure
+        )
         return forecast, *baseline_forecasts(
             history[:, -1:],
             anomalies(self.normal, windows.normal),
@@ -180,9 +187,9 @@ def _mapped(devices: Devices) -> Callable:
 
 
 def _gather(
-    frames: Float[Array, "frames rows cols channels"], places: Int[Array, "batch time"]
+    frames: Float[Array, "frames rows cols channels"], indices: Int[Array, "batch time"]
 ) -> Float[Array, "batch time channels rows cols"]:
-    return as_images(frames[None])[0][places]
+    return as_images(frames[None])[0][indices]
 
 
 def _clipped(

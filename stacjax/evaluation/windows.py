@@ -16,7 +16,7 @@ from stacjax.data.statistics import Statistics
 from stacjax.data.store import blocks
 from stacjax.evaluation.events import ranks
 
-Either: TypeAlias = Any
+AnyArray: TypeAlias = Any
 """NumPy's array where the host makes it, and JAX's where a device uses it."""
 
 # Anomalies smaller than this share of the range have fewer than four digits left in float32.
@@ -33,14 +33,14 @@ def scaled(
     return ((values - low) / span).astype(np.float32)
 
 
-class Climate(NamedTuple):
+class Climatology(NamedTuple):
     """A `Scaler` of `scaled` values."""
 
-    coefficients: Float[Either, "terms channels rows cols"]
-    scale: Float[Either, "1 1 channels 1 1"]
+    coefficients: Float[AnyArray, "terms channels rows cols"]
+    scale: Float[AnyArray, "1 1 channels 1 1"]
 
     @classmethod
-    def of(cls, scaler: Scaler, statistics: Statistics) -> "Climate":
+    def of(cls, scaler: Scaler, statistics: Statistics) -> "Climatology":
         mean, waves = np.split(scaler.coefficients, [1])
         terms = np.concatenate([scaled(mean, statistics), waves / statistics.span], dtype="float32")
         scale = (scaler.scale / statistics.span).astype(np.float32)
@@ -52,25 +52,25 @@ class Climate(NamedTuple):
         return jnp.tensordot(clock, self.coefficients, 1, precision="highest")
 
 
-class Timing(NamedTuple):
-    """What one `Scaler` knows of some frames."""
+class ClockInputs(NamedTuple):
+    """What one `Scaler` needs to give the anomalies of some frames on a device."""
 
-    clock: Float[Either, "frames terms"]
-    anomalies: Float[Either, "frames rows cols channels"] | None
+    clock: Float[AnyArray, "frames terms"]
+    anomalies: Float[AnyArray, "frames rows cols channels"] | None
     """Only where the climatology explains so much that float32 would lose the rest."""
 
 
 class Windows(NamedTuple):
     """One device's part of a batch. A frame that several windows share is there once."""
 
-    frames: Float[Either, "frames rows cols channels"]
-    ranks: Int[Either, "frames rows cols channels"] | None
+    frames: Float[AnyArray, "frames rows cols channels"]
+    ranks: Int[AnyArray, "frames rows cols channels"] | None
     """Among the thresholds, if there are any."""
-    model: Timing
-    normal: Timing
-    places: Int[Either, "windows length"]
+    model: ClockInputs
+    normal: ClockInputs
+    indices: Int[AnyArray, "windows length"]
     """Where each window's frames are."""
-    counted: Bool[Either, " windows"]
+    counted: Bool[AnyArray, " windows"]
     """False for a window that only fills the batch."""
 
 
@@ -89,23 +89,23 @@ def read_windows(
 ) -> Windows:
     """Every device's `Windows` end to end, each with `room` for so many frames."""
     distinct = [np.unique(own) for own in frames]
-    places = np.concatenate(list(map(np.searchsorted, distinct, frames)), dtype=np.int32)
+    indices = np.concatenate(list(map(np.searchsorted, distinct, frames)), dtype=np.int32)
     numbers = np.concatenate([np.resize(own, room) for own in distinct])
     values, phases = record.frames[numbers], record.phases[numbers]
     small = np.empty(values.shape, np.float32)
     for block in blocks(np.arange(len(values)), values[0].size):
         small[block] = scaled(values[block], statistics)
 
-    def timing(scaler: Scaler) -> Timing:
+    def clock_inputs(scaler: Scaler) -> ClockInputs:
         resolved = (scaler.scale > _LEAST_SCALE * statistics.span).all()
         anomalies = None if resolved else scaler.to_anomalies(values, phases)
-        return Timing(scaler.clock(phases).astype(np.float32), anomalies)
+        return ClockInputs(scaler.clock(phases).astype(np.float32), anomalies)
 
     return Windows(
         small,
         ranks(values, thresholds) if len(thresholds) else None,
-        timing(statistics.scaler),
-        timing(statistics.normal),
-        places,
+        clock_inputs(statistics.scaler),
+        clock_inputs(statistics.normal),
+        indices,
         counted.ravel(),
     )

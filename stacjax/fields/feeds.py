@@ -11,10 +11,10 @@ from jaxtyping import Array, Float, Int
 from stacjax.data.anomalies import Anomalies
 from stacjax.data.record import Record
 from stacjax.data.store import blocks
-from stacjax.layers.backend import on_accelerator
 from stacjax.parallel import hosts
 from stacjax.parallel.devices import Devices, join_strips, own_examples
 from stacjax.parallel.memory import device_memory, memory_available
+from stacjax.parallel.platform import platform
 from stacjax.stac.training_data import TrainingData
 from stacjax.training.feed import Feed
 
@@ -64,7 +64,7 @@ class Stream(Feed):
         self._anomalies, self._length, self._devices = anomalies, length, devices
         windows = max(1, _VALUES_A_DISPATCH // (length * math.prod(anomalies.shape[1:])))
         self.most_examples = windows * len(devices)
-        self.readers = 4 if on_accelerator() else 1
+        self.readers = platform().readers
         scaler, self._scaling = anomalies.scaler, None
         cycles = np.nansum(np.abs(scaler.coefficients[1:]), 0) / scaler.scale
         if anomalies.record.frames.dtype == np.float32 and cycles.max() < _LARGEST_CYCLES:
@@ -95,12 +95,12 @@ def choose_feed(record: Record, devices: Devices) -> type[Stream | Strips] | Non
     """None if each device can simply hold all the frames. Every host makes the same choice."""
     if not all(hosts.gather(fits_on_devices(record, devices))):
         return Stream
-    return Strips if on_accelerator() and len(devices) > 1 else None
+    return None if platform().shares_host_memory or len(devices) == 1 else Strips
 
 
 def fits_on_devices(record: Record, devices: Devices) -> bool:
     """A CPU reads the record's file as fast as it needs to, so only an accelerator gains."""
-    if not on_accelerator():
+    if platform().shares_host_memory:
         return isinstance(record.frames, np.ndarray)
     room = min(device_memory(), memory_available() / devices.local) / 3
     return 4 * math.prod(record.frames.shape) / len(devices) < room

@@ -9,10 +9,10 @@ from flax import struct
 from jaxtyping import Array, Float, PyTree
 
 from stacjax.data.schema import Schema
-from stacjax.layers.backend import on_accelerator
 from stacjax.layers.grouped import map_groups
 from stacjax.parallel.devices import Devices, compute_dtype
 from stacjax.parallel.memory import device_memory
+from stacjax.parallel.platform import platform
 from stacjax.runs.config import Config, Task
 from stacjax.stac.model import STAC
 
@@ -78,7 +78,7 @@ class Predictor:
 
     def most_windows(self, history: int, leads: int, frame: tuple[int, ...]) -> int:
         """What a device takes at once: what a core's cache holds, or what fills an accelerator."""
-        if not on_accelerator():
+        if not platform().takes_whole_share:
             return self.network.cpu_batch(history, *frame)
         patch, _ = self.network.layout(history, *frame[:2])
         values = (history + leads) * math.prod(frame)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from stacjax.errors import InputError
-from stacjax.layers.backend import on_accelerator
 from stacjax.parallel import hosts
 from stacjax.parallel.devices import Devices
 from stacjax.parallel.memory import device_memory
+from stacjax.parallel.platform import platform
 from stacjax.stac.model import STAC
 from stacjax.training.config import CPU_BATCH, CPU_LEARNING_RATE, TrainingConfig
 
@@ -58,7 +58,7 @@ def settle(config: TrainingConfig, cost: WindowCost, windows: int, devices: int)
     Accelerators each take the windows that keep them busy, unless that leaves an epoch of
     `windows` so few steps that it would learn less.
     """
-    if not on_accelerator():
+    if not platform().grows_batch:
         return config.defaulting_to(CPU_BATCH, CPU_LEARNING_RATE)
     most = max(CPU_BATCH, _power_of_two(min(windows // _LEAST_STEPS_IN_AN_EPOCH, _MOST_IN_A_BATCH)))
     batch = config.batch or min(cost.at_once, most // devices) * devices or most
@@ -71,10 +71,9 @@ def require_room(values: int, length: int, config: TrainingConfig) -> None:
     """Refuse a step that surely cannot fit, on windows of `length` frames of so many `values`."""
     devices = Devices.for_training(config.settled().batch)
     share = math.ceil((config.batch or 1) / len(devices))
-    if on_accelerator():
-        examples = min(share, config.micro_batch or share)
-    else:
-        examples = min(share, config.micro_batch or 1) * devices.local
+    examples = min(share, config.micro_batch or (share if platform().takes_whole_share else 1))
+    if platform().shares_host_memory:
+        examples *= devices.local
     needed, room = 4 * _COPIES_IN_A_STEP * values * length * examples, device_memory()
     if needed > room:
         raise InputError(
