@@ -187,7 +187,7 @@ def load(run: PathLike) -> Forecaster:
     manifest = folder.read_manifest()
     step, saved = folder.checkpoints.load({"model": None})
     model = Forecaster(manifest, saved["model"], folder.read_log())
-    if not (folder.path / "report.html").exists():
+    if step != manifest.finished_at:
         steps = manifest.budget.steps
         console.print(
             f"{run} is unfinished, at step {step} of {steps}: using its best weights so far."

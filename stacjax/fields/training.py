@@ -11,7 +11,8 @@ from stacjax.errors import InputError
 from stacjax.fields.forecaster import Forecaster
 from stacjax.fields.trainer import Trainer
 from stacjax.parallel import hosts
-from stacjax.runs.folder import FORMAT_VERSION, Manifest, RunFolder
+from stacjax.runs.folder import Manifest, RunFolder
+from stacjax.runs.migrations import FORMAT_VERSION
 from stacjax.runs.writer import RunWriter
 from stacjax.stac.objective import TRUSTS
 from stacjax.terminal import console
@@ -78,7 +79,7 @@ def train_model(
     if best.step == 0:
         kept = "the untrained model, because training never improved on it in validation"
     console.print(f"Trained for {end.step} steps. Kept {kept}.")
-    return Forecaster(manifest, trainer.model_tree(best), writer.rows)
+    return Forecaster(writer.manifest, trainer.model_tree(best), writer.rows)
 
 
 def _starting_point(trainer: Trainer, writer: RunWriter, tensorboard: bool) -> Snapshot:

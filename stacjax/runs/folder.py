@@ -14,11 +14,10 @@ from stacjax.data.files import PathLike, local, remove_unfinished, replacing
 from stacjax.data.schema import Schema
 from stacjax.errors import InputError
 from stacjax.runs.config import Config, Task
+from stacjax.runs.migrations import FORMAT_VERSION, migrate
 from stacjax.runs.mirror import LOCK, Mirror
 from stacjax.training.budget import Budget
 from stacjax.training.checkpoints import Checkpoints
-
-FORMAT_VERSION = 1
 
 # These suit a run to its hardware and leave its steps alone, so they may change when it resumes.
 _FREE = {"micro_batch", "steps_per_dispatch", "checkpoint_seconds", "remat", "unroll"}
@@ -37,6 +36,8 @@ class Manifest:
     config: Config
     budget: Budget
     schema: Schema
+    finished_at: int | None = None
+    """The step at which training ended, once its checkpoint is saved."""
 
 
 class RunFolder:
@@ -106,11 +107,14 @@ class RunFolder:
             raise InputError(f"{self} is not a run folder: it has no config.json.")
         try:
             fields = msgspec.json.decode(self._config.read_bytes(), type=dict)
-            if (version := fields.get("format_version")) != FORMAT_VERSION:
+            version = fields.get("format_version")
+            if version not in range(1, FORMAT_VERSION + 1):
                 raise InputError(
                     f"{self._config} has format version {version}, and this stacjax reads "
-                    f"{FORMAT_VERSION}. If stacjax wrote it, upgrade stacjax."
+                    f"1 to {FORMAT_VERSION}. If stacjax wrote it, upgrade stacjax."
                 )
+            if version != FORMAT_VERSION:
+                fields = migrate(fields, self.read_log(), self.checkpoints.newest_step())
             return msgspec.convert(fields, Manifest)
         except msgspec.MsgspecError as error:
             raise InputError(f"{self._config} is damaged: {error}.") from error
@@ -156,6 +160,4 @@ def _settings(task: Task, config: Config) -> dict[str, object]:
         for name, value in fields.items()
         if name not in _FREE
     }
-    segment = config.model.segment_for(task.history, task.horizon)
-    nested["loss.teacher_forcing"] = config.loss.forcing(task.horizon, segment)
     return msgspec.to_builtins(task) | nested

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any, Self
 
 from jaxtyping import PyTree
 
-from stacjax.errors import InputError
+from stacjax.errors import InputError, extra
 from stacjax.runs.folder import Manifest, RunFolder
-from stacjax.training.board import board
 from stacjax.training.loop import Best, Row, Snapshot
 
 
-class RunWriter(ExitStack):
-    """Without a folder, it only keeps the rows. Leaving it waits for the writes.
+class RunWriter:
+    """Without a folder, it only keeps the rows. Leaving its `with` waits for the writes.
 
     A write that fails sets `failure`, and no more are tried: training must stop on every host
     before one may raise.
@@ -22,51 +22,70 @@ class RunWriter(ExitStack):
     def __init__(
         self, folder: RunFolder | None, manifest: Manifest, model_tree: Callable[[Best], PyTree]
     ) -> None:
-        super().__init__()
+        self.manifest = manifest
         self.rows: list[dict] = []
         self.failure: InputError | None = None
-        self._folder, self._manifest, self._model_tree = folder, manifest, model_tree
-        self._to_board: Callable[[Row], None] | None = None
-        self._writer = ThreadPoolExecutor(1)
+        self._folder, self._model_tree = folder, model_tree
+        self._tensorboard: Any = None
+        self._thread = ThreadPoolExecutor(1)
         self._saving: Future | None = None
 
-    def __exit__(self, *details: PyTree) -> bool | None:
-        self._writer.shutdown()
-        return super().__exit__(*details)
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._thread.shutdown()
+        if self._tensorboard:
+            self._tensorboard.close()
 
     def open(self, initial: Snapshot, tensorboard: bool) -> Snapshot:
         """Where training is to start: the newest whole checkpoint, or else `initial`."""
-        folder, snapshot = self._folder, initial
+        folder, start = self._folder, initial
         if folder is None:
-            return snapshot
-        if any(folder.checkpoints.steps()):
+            return start
+        if folder.checkpoints.newest_step() > 0:
             step, trees = folder.checkpoints.load({"training": initial, "model": None})
             folder.checkpoints.set_aside_after(step)
-            snapshot = trees["training"]
+            start = trees["training"]
             self.rows = [row for row in folder.read_log() if step and row["step"] <= step]
         else:
             # Step 0 is quick to make again, and has none before it if its upload was cut short.
             folder.checkpoints.clear()
-            folder.write_manifest(self._manifest)
+            folder.write_manifest(replace(self.manifest, finished_at=None))
         if tensorboard:
-            self._to_board = self.enter_context(board(folder.path / "tensorboard", snapshot.step))
-        return snapshot
+            with extra("tensorboard"):
+                from tensorboardX import SummaryWriter
+            # This hides what an interrupted run logged after its checkpoint.
+            purge_step = start.step + 1 if start.step else None
+            self._tensorboard = SummaryWriter(
+                str(folder.path / "tensorboard"), purge_step=purge_step
+            )
+        return start
 
     def log(self, row: Row) -> None:
-        self.rows.append({"data": self._manifest.title} | row)
+        self.rows.append({"data": self.manifest.title} | row)
         if self._folder:
-            self._writer.submit(self._write, self._folder.write_log, list(self.rows))
-        if self._to_board:
-            self._writer.submit(self._write, self._to_board, row)
+            self._thread.submit(self._write, self._folder.write_log, list(self.rows))
+        if self._tensorboard:
+            self._thread.submit(self._write, self._to_tensorboard, row)
 
     def save(self, snapshot: Snapshot) -> None:
         """Returns at once, unless the checkpoint before is still being written."""
-        if self._folder:
+        if finished := snapshot.finished(self.manifest.budget):
+            self.manifest = replace(self.manifest, finished_at=snapshot.step)
+        if folder := self._folder:
             trees = {"model": self._model_tree(snapshot.best), "training": snapshot}
             if self._saving:
                 self._saving.result()
-            save = self._folder.checkpoints.save
-            self._saving = self._writer.submit(self._write, save, snapshot.step, trees)
+            save = folder.checkpoints.save
+            self._saving = self._thread.submit(self._write, save, snapshot.step, trees)
+            if finished:
+                self._thread.submit(self._write, folder.write_manifest, self.manifest)
+
+    def _to_tensorboard(self, row: Row) -> None:
+        for name in row.keys() - {"step"}:
+            self._tensorboard.add_scalar(name, row[name], int(row["step"]))
+        self._tensorboard.flush()
 
     def _write(self, write: Callable, *arguments: object) -> None:
         if self.failure or not self._folder:

@@ -28,6 +28,11 @@ class Budget:
     interval: int | None = None
     """Steps between validations, once settled, so that other hardware keeps the same weights."""
 
+    def is_spent(self, step: int, best_step: int) -> bool:
+        """Out of steps, or with no gain on validation for a quarter of them."""
+        stalled = step - best_step >= max(self.steps / 4, 100)
+        return step >= self.steps or (self.stop_early and stalled)
+
 
 def default_budget(examples: int, config: TrainingConfig) -> Budget:
     """The set number of epochs; or 40 for little data, and fewer as the data grows."""

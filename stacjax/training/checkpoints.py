@@ -7,9 +7,8 @@ classes used here go by the second alone.
 
 import json
 import logging
-import os
-import re
 import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,13 +38,17 @@ class Checkpoints:
         names = (path.name for path in self._folder.glob("*"))
         return sorted(map(int, filter(str.isdecimal, names)), reverse=True)
 
+    def newest_step(self) -> int:
+        """Zero if there is no checkpoint."""
+        return max(self.steps(), default=0)
+
     def save(self, step: int, trees: Trees) -> None:
         """An older one goes only once this one is whole."""
         if step in self.steps():
             return
         sums = {name: _checksum(tree) for name, tree in trees.items()}
         options = orbax.CheckpointManagerOptions(
-            max_to_keep=2,
+            preservation_policy=orbax.checkpoint_managers.LatestN(2),
             create=False,  # Orbax will not make the folder for only some of the processes.
             cleanup_tmp_directories=True,
             enable_async_checkpointing=False,
@@ -55,7 +58,7 @@ class Checkpoints:
         handlers = {name: _handler() for name in trees}
         items = {name: orbax.args.PyTreeSave(tree) for name, tree in trees.items()}
         with (
-            _plain_errors(),
+            _plain_errors(self._folder, trees),
             orbax.CheckpointManager(self._folder, options=options, item_handlers=handlers) as saver,
         ):
             saver.save(step, args=orbax.args.Composite(**items), force=True, custom_metadata=sums)
@@ -96,28 +99,34 @@ class Checkpoints:
         # `reader.metadata` has them too, but logs a warning for a folder of several trees.
         sums = json.loads((path / "_CHECKPOINT_METADATA").read_bytes())["custom_metadata"]
         # Orbax does not notice a changed byte within a large array.
-        if isinstance(sums, dict) and any(
-            n in sums and sums[n] != _checksum(trees[n]) for n in like
-        ):
+        if any(sums[name] != _checksum(tree) for name, tree in trees.items()):
             raise ValueError("wrong checksum")
         return trees
 
 
 def _checksum(tree: PyTree) -> int:
     """A sum, so that a tree read back as dicts, in another order, has the same."""
-    return sum(zlib.crc32(np.asarray(leaf).tobytes()) for leaf in jax.tree.leaves(tree))
+    return sum(map(zlib.crc32, _bytes_of(tree)))
+
+
+def _bytes_of(tree: PyTree) -> Iterator[bytes]:
+    return (np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(tree))
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
-    """A failed write as one `OSError`, in place of TensorStore's report and Orbax's log of it."""
+def _plain_errors(folder: Path, trees: Trees) -> Iterator[None]:
+    """A failed write as one `OSError`, in place of TensorStore's report and Orbax's log of it.
+
+    TensorStore raises a `ValueError` whatever the cause. If that is the disk, then writing the
+    same bytes plainly fails too, with the system's own error.
+    """
     log, silence = logging.getLogger("absl"), logging.Filter("nothing")
     log.addFilter(silence)
     try:
         yield
-    except ValueError as error:
-        if code := re.search(r"os_error_code='(\d+)'", str(error)):
-            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+    except ValueError:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.writelines(_bytes_of(trees))
         raise
     finally:
         log.removeFilter(silence)

@@ -50,9 +50,7 @@ class Snapshot(NamedTuple):
         return int(self.state.step)
 
     def finished(self, budget: Budget) -> bool:
-        """Out of steps, or with no gain on validation for a quarter of them."""
-        stalled = self.step - self.best.step >= max(budget.steps / 4, 100)
-        return self.step >= budget.steps or (budget.stop_early and stalled)
+        return budget.is_spent(self.step, self.best.step)
 
 
 def train(
@@ -71,6 +69,7 @@ def train(
     at the same step, within two dispatches.
     """
     if snapshot.finished(budget):
+        save(snapshot)
         return snapshot
     interval = budget.interval or validation_interval(budget.steps, len(validation), stepper.config)
     budget = replace(budget, interval=interval)

@@ -100,7 +100,7 @@ def test_a_moved_run_forecasts_the_same_in_a_new_process(
 def test_a_run_from_a_newer_format_is_refused(trained, tmp_path):
     text = (trained[1] / "config.json").read_text()
     (tmp_path / "config.json").write_text(
-        text.replace('"format_version": 1', '"format_version": 99')
+        text.replace('"format_version": 2', '"format_version": 99')
     )
     with pytest.raises(InputError, match="format version 99"):
         stacjax.load(tmp_path)
