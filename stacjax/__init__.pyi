@@ -51,9 +51,9 @@ from .stnn.model import STNN as STNN
 from .stnn.model import Draft as Draft
 from .tables.config import Layout as Layout
 from .tables.config import TableConfig as TableConfig
-from .tables.forecasting import TableForecast as TableForecast
-from .tables.forecasting import fit_table as fit_table
-from .tables.forecasting import forecast_table as forecast_table
+from .tables.fitting import fit_table as fit_table
+from .tables.fitting import forecast_table as forecast_table
+from .tables.forecast import TableForecast as TableForecast
 from .tables.methods.baselines import BASELINES as BASELINES
 from .tables.methods.baselines import baseline_forecast as baseline_forecast
 from .tables.read.table import read_table as read_table

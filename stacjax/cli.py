@@ -139,7 +139,7 @@ class Series:
     def run(self) -> None:
         from stacjax.parallel import hosts
         from stacjax.parallel.cluster import membership
-        from stacjax.tables.forecasting import fit_table
+        from stacjax.tables.fitting import fit_table
         from stacjax.tables.saving import require_free, save_forecast
 
         table, out = self.table.expanduser(), self.out.expanduser()

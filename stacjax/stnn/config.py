@@ -1,5 +1,6 @@
 """STNN's settings. Imports nothing heavy, so that `--help` stays quick."""
 
+import math
 from dataclasses import dataclass
 
 from stacjax.errors import InputError, require_at_least
@@ -32,4 +33,4 @@ class STNNConfig:
 
     def stride(self, horizon: int) -> int:
         """The rows that one pass forecasts."""
-        return -(-horizon // self.passes) if self.latest else 1
+        return math.ceil(horizon / self.passes) if self.latest else 1

@@ -1,5 +1,6 @@
 """STNN: from the latest rows of a table to the rows after them."""
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -59,7 +60,7 @@ class STNN(nn.Module):
             advance,
             variable_broadcast="params",
             split_rngs={"params": False},
-            length=-(-self.horizon // stride),
+            length=math.ceil(self.horizon / stride),
         )(self, windows, None)
         return rearrange(parts, "passes ... d s -> ... (passes s) d")[..., : self.horizon, :]
 
@@ -74,30 +75,31 @@ class STNN(nn.Module):
         changes = jnp.diff(path, prepend=path[..., :1]) / draft.pace
         # Each window is read at its own size, so a calm column teaches as much as a wild one.
         size = jnp.sqrt(jnp.mean(changes[..., :history] ** 2, -1, keepdims=True) + 0.1)
-        known, drafted = jnp.split(_softened(changes / size), [history], -1)
+        known, drafted = jnp.split(_soft_clip(changes / size), [history], -1)
 
         latest = jnp.concatenate([known, path[..., history - 1 : history], jnp.log(size)], -1)
         state = latest if self.config.latest else path[..., :1]
         identities = self.param("variables", nn.initializers.zeros, (self.columns, width))
-        variables = _added(Dense(width, name="embed_state")(state), jnp.asarray(identities)[which])
+        variables = Dense(width, name="embed_state")(state)
+        variables = _add_embedding(variables, jnp.asarray(identities)[which])
         encoded = SpatialEncoder(self.config, name="encoder")(variables)
 
         before = Dense(width, name="embed_known")(in_patches(known, _KNOWN_TOKENS))
         after = Dense(width, name="embed_draft")(in_patches(drafted, _DRAFT_TOKENS))
         delays = jnp.concatenate([before, after + variables[..., None, :]], -2)
-        delays = _added(delays, self.param("positions", uniform(0.3), delays.shape[-2:]))
+        delays = _add_embedding(delays, self.param("positions", uniform(0.3), delays.shape[-2:]))
         decoded = DelayDecoder(self.config, _KNOWN_TOKENS, name="decoder")(delays, encoded)
 
         stride = guess.shape[-1]
-        patches = Dense(-(-stride // _DRAFT_TOKENS), 0.0, name="read")(decoded)
+        patches = Dense(math.ceil(stride / _DRAFT_TOKENS), 0.0, name="read")(decoded)
         correction = rearrange(patches, "... count each -> ... (count each)")[..., -stride:]
         return guess + size * correction * jnp.broadcast_to(draft.spread, guess.shape)
 
 
-def _softened(x: Array) -> Array:
+def _soft_clip(x: Array) -> Array:
     """Close to `x` near 0, and within 3 of it."""
     return x * jax.lax.rsqrt(1 + x**2 / 9)
 
 
-def _added(tokens: Array, embedding: ArrayLike) -> Array:
+def _add_embedding(tokens: Array, embedding: ArrayLike) -> Array:
     return tokens + jnp.broadcast_to(embedding, tokens.shape)

@@ -14,20 +14,20 @@ from stacjax.stnn.model import STNN, Draft
 PerExample = Float[Array, " batch"]
 Weights = dict[str, PyTree]
 
-PLACES = 1009
-"""Examples in an epoch. Each is a place along a member's rows, whatever their number."""
+EPOCH_SIZE = 1009
+"""Examples in an epoch. They are spread evenly over each member's origins, however many."""
 
-_GROUP = 24
+_COLUMNS_PER_EXAMPLE = 24
 
 
-class Lesson(NamedTuple):
+class MemberData(NamedTuple):
     """What one member learns from. Stacked, a leading axis counts the members."""
 
     series: Float[ArrayLike, "columns times"]
-    """Scaled columns. One history of the first value leads in, and NaN follows the known rows."""
-    first: Int[Array | np.ndarray, ""]
-    """The fewest known rows that an example may forecast from."""
-    known: Int[Array | np.ndarray, ""]
+    """Scaled columns. The first value is repeated for one history before, and NaN follows."""
+    first_origin: Int[Array | np.ndarray, ""]
+    """The fewest rows that an example may forecast from."""
+    rows: Int[Array | np.ndarray, ""]
     draft: Draft
 
 
@@ -40,23 +40,26 @@ class EnsembleObjective:
     def loss(
         self,
         weights: Weights,
-        data: Lesson,
+        data: MemberData,
         examples: Int[Array, " batch"],
         keys: Key[Array, " batch"],
         progress: Float[Array, ""],
     ) -> tuple[PerExample, dict[str, PerExample]]:
         """A sum over the members, so that each has the gradient it would have alone."""
         columns = self.network.columns
-        draws = jax.vmap(lambda key: jax.random.randint(key, (_GROUP,), 0, columns))
-        which = draws(keys) if columns > _GROUP else self._all_columns(examples)
+        if columns > _COLUMNS_PER_EXAMPLE:
+            shape = (_COLUMNS_PER_EXAMPLE,)
+            which = jax.vmap(lambda key: jax.random.randint(key, shape, 0, columns))(keys)
+        else:
+            which = self._all_columns(examples)
         losses = self._losses(weights, data, examples, which)
         return losses.sum(0), {"loss": losses.mean(0)}
 
-    def cpu_batch(self, data: Lesson) -> int:
+    def cpu_batch(self, data: MemberData) -> int:
         return 4
 
     def errors(
-        self, weights: Weights, data: Lesson, examples: Int[Array, " batch"]
+        self, weights: Weights, data: MemberData, examples: Int[Array, " batch"]
     ) -> Float[Array, "batch 1"]:
         """The loss over all the columns."""
         return self._losses(weights, data, examples, self._all_columns(examples)).mean(0)[:, None]
@@ -65,18 +68,19 @@ class EnsembleObjective:
         return jnp.tile(jnp.arange(self.network.columns), (len(examples), 1))
 
     def _losses(
-        self, weights: Weights, data: Lesson, examples: Array, which: Array
+        self, weights: Weights, data: MemberData, examples: Array, which: Array
     ) -> Float[Array, "members batch"]:
-        def loss(params: PyTree, lesson: Lesson, example: Array, which: Array) -> Array:
-            stride, history = jnp.shape(lesson.draft.matrix)
-            origin = example * (lesson.known - lesson.first) // PLACES + lesson.first
-            delays = delay_vectors(jnp.asarray(lesson.series), which, origin, history + stride)
+        def loss(params: PyTree, member: MemberData, example: Array, which: Array) -> Array:
+            stride, history = jnp.shape(member.draft.matrix)
+            origins = member.rows - member.first_origin
+            origin = member.first_origin + example * origins // EPOCH_SIZE
+            delays = delay_vectors(jnp.asarray(member.series), which, origin, history + stride)
             windows, truth = jnp.split(delays, [history], 1)
             ahead: Any = self.network.apply(
-                {"params": params}, windows, which, lesson.draft, method="step"
+                {"params": params}, windows, which, member.draft, method="step"
             )
             missed = jnp.where(jnp.isnan(truth), 0, ahead - jnp.nan_to_num(truth))
-            scaled = missed / jnp.expand_dims(lesson.draft.spread, 0)
+            scaled = missed / jnp.expand_dims(member.draft.spread, 0)
             return jnp.sqrt(jnp.mean(scaled**2, 1) + 0.01).mean()
 
         each = jax.vmap(jax.vmap(loss, (None, None, 0, 0)), (0, 0, None, None))

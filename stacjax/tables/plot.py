@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from stacjax.evaluation.style import BLUE, GREEN, GREY, ORANGE, styled
-from stacjax.tables.forecasting import COMPARED, TableForecast
+from stacjax.tables.forecast import COMPARED, TableForecast
 
 _MOST_PANELS = 8
 _LINES: tuple[dict, ...] = (
@@ -23,20 +23,22 @@ _LINES: tuple[dict, ...] = (
 @styled
 def forecast_figure(forecast: TableForecast) -> Figure:
     """The first targets, and the backtest's errors by lead."""
-    shown = forecast.chosen[:_MOST_PANELS]
+    shown = forecast.positions[:_MOST_PANELS]
     across = min(3, len(shown) + 1)
     down = math.ceil((len(shown) + 1) / across)
     figure = Figure(figsize=(4.2 * across, 2.7 * down + 0.7), layout="constrained")
     panels = [figure.add_subplot(down, across, n + 1) for n in range(len(shown) + 1)]
     past = forecast.table.to_frame().iloc[:, shown].tail(max(4 * forecast.horizon, 40))
-    ahead = forecast.frame.set_axis(forecast.table.clock.following(forecast.horizon))
+    ahead = forecast.frame.set_axis(forecast.table.time_axis.following(forecast.horizon))
     each = ahead.shape[1] // len(forecast.targets)
     for number, axes in enumerate(panels[:-1]):
         columns = ahead.iloc[:, each * number : each * (number + 1)]
         _draw_target(axes, past.iloc[:, number], columns, forecast.level)
     _draw_skill(panels[-1], forecast.backtest)
-    some = f", the first {len(shown)} of {len(forecast.targets)} targets"
-    figure.suptitle(forecast.table.title + some * (len(shown) < len(forecast.targets)))
+    title = forecast.table.title
+    if len(shown) < len(forecast.targets):
+        title += f", the first {len(shown)} of {len(forecast.targets)} targets"
+    figure.suptitle(title)
     figure.legend(
         *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from stacjax.data.files import as_text, replacing
 from stacjax.errors import InputError
 from stacjax.evaluation.style import png_title, save_png
-from stacjax.tables.forecasting import TableForecast
+from stacjax.tables.forecast import TableForecast
 from stacjax.tables.plot import forecast_figure
 from stacjax.terminal import console
 

@@ -1,38 +1,35 @@
 """What is printed of a table, and of its backtest."""
 
-from typing import TYPE_CHECKING
-
 from rich.table import Table as Grid
 
+from stacjax.tables.forecast import TableForecast
+from stacjax.tables.intervals import Intervals
 from stacjax.tables.methods.forecasters import LAST_VALUE
 from stacjax.tables.read.table import Table
 from stacjax.terminal import console
-
-if TYPE_CHECKING:
-    from stacjax.tables.forecasting import TableForecast
 
 _ENOUGH_ROWS, _ENOUGH_MISSES = 10, 20
 
 
 def print_table(table: Table) -> None:
     rows, columns = table.values.shape
-    first, last = (str(time).removesuffix(" 00:00:00") for time in table.clock.index[[0, -1]])
+    first, last = (str(time).removesuffix(" 00:00:00") for time in table.time_axis.index[[0, -1]])
     console.print(
         f"{table.title}: {rows} times x {columns} variables, from {first} to {last} "
-        f"in steps of {table.clock}."
+        f"in steps of {table.time_axis}."
     )
     for note in table.notes:
         console.print(f"  {note}")
 
 
-def print_backtest(forecast: "TableForecast") -> None:
+def print_backtest(forecast: TableForecast) -> None:
     scores, rows = forecast.backtest, len(forecast.table.values)
-    tested = rows - forecast.trials[1].origin
+    tested = rows - forecast.folds[1].origin
     if scores.empty:
         console.print(f"No backtest: the targets do not vary, or the last {tested} rows are empty.")
     else:
         console.print(
-            f"Backtest from {len(forecast.trials) - 2} origins in the last {tested} rows. "
+            f"Backtest from {len(forecast.folds) - 2} origins in the last {tested} rows. "
             "RMSE in standard deviations of each column:"
         )
         overall = (scores**2).mean() ** 0.5
@@ -46,17 +43,16 @@ def print_backtest(forecast: "TableForecast") -> None:
     shares = ", ".join(f"{name} {share:.0%}" for name, share in weights[weights >= 0.05].items())
     console.print(f"Largest shares in the blend: {shares}.")
     if forecast.intervals and forecast.level:
-        console.print(_calibration(forecast, forecast.level, tested))
+        console.print(_calibration(forecast.intervals, forecast.level, tested))
 
 
-def _calibration(forecast: "TableForecast", level: float, tested: int) -> str:
-    intervals = forecast.intervals
-    assert intervals is not None
+def _calibration(intervals: Intervals, level: float, tested: int) -> str:
+    horizon = len(intervals.half_widths)
     basis = f"The {level:g}% intervals are calibrated on {intervals.errors:,} backtest errors"
     doubts = {
         f"they come from only {tested} rows": tested < _ENOUGH_ROWS,
         "that is few for this level": intervals.errors * (1 - level / 100) < _ENOUGH_MISSES,
-        f"leads after {intervals.leads} are extrapolated": intervals.leads < forecast.horizon,
+        f"leads after {intervals.leads} are extrapolated": intervals.leads < horizon,
     }
     if reasons := [reason for reason, holds in doubts.items() if holds]:
         return f"{basis}. Take them as rough: {'; '.join(reasons)}."

@@ -3,16 +3,16 @@
 import numpy as np
 from jaxtyping import Float
 
-from stacjax.tables.known import Ahead, Rows, fed_back
+from stacjax.tables.series import Ahead, Rows, roll_out
 
 Lags = Float[np.ndarray, "order columns"]
 
 
-def burg(values: Rows, order: int, pooling: float, caution: float) -> Lags:
+def burg(values: Rows, order: int, pooling: float, shrinkage: float) -> Lags:
     """Each column's weights on its last `order` values, oldest first.
 
     With `pooling` 1 all the columns share them, and with 0 each has its own. A partial
-    correlation is halved where its square is `caution` over the number of rows behind it.
+    correlation is halved where its square is `shrinkage` over the number of rows behind it.
     """
     forward = backward = values
     filters = np.ones((1, values.shape[1]))
@@ -23,7 +23,7 @@ def burg(values: Rows, order: int, pooling: float, caution: float) -> Lags:
         product, energy = (1 - pooling) * sums + pooling * sums.mean(1, keepdims=True)
         reflection = -2 * product / (energy + 1e-30)
         reflection *= reflection**2 / (
-            reflection**2 + caution * (1 - reflection**2) / len(forward) + 1e-30
+            reflection**2 + shrinkage * (1 - reflection**2) / len(forward) + 1e-30
         )
         forward, backward = forward + reflection * backward, backward + reflection * forward
         filters = np.pad(filters, ((0, 1), (0, 0)))
@@ -31,9 +31,9 @@ def burg(values: Rows, order: int, pooling: float, caution: float) -> Lags:
     return -filters[:0:-1]
 
 
-def continued(lags: Lags, values: Rows, horizon: int) -> Ahead:
+def extrapolate(lags: Lags, values: Rows, horizon: int) -> Ahead:
     """The rows that an autoregression expects after `values`."""
-    return fed_back(lambda window: _dot(lags, window)[None], values[-len(lags) :], horizon)
+    return roll_out(lambda window: _dot(lags, window)[None], values[-len(lags) :], horizon)
 
 
 def _dot(a: Rows, b: Rows) -> Float[np.ndarray, " columns"]:

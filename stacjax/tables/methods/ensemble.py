@@ -1,4 +1,4 @@
-"""Training a small STNN for each set of known rows, all at once, and forecasting with them."""
+"""Training a small STNN for each training series, all at once, and forecasting with them."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,10 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from stacjax.parallel.devices import Devices, in_full_precision
 from stacjax.stnn.model import STNN, Draft
-from stacjax.stnn.objective import PLACES, EnsembleObjective, Lesson
+from stacjax.stnn.objective import EPOCH_SIZE, EnsembleObjective, MemberData
 from stacjax.tables.config import TableConfig
-from stacjax.tables.known import Known
 from stacjax.tables.methods.ridge import MOST_LAGS, ridge_map, ridge_window
+from stacjax.tables.series import TrainingSeries
 from stacjax.training.config import TrainingConfig
 from stacjax.training.fixed import train_briefly
 from stacjax.training.step import Stepper
@@ -22,56 +22,58 @@ _SPREAD_COLUMNS = 256
 
 
 def network_forecasts(
-    members: Sequence[Known], horizon: int, config: TableConfig, seed: int
+    members: Sequence[TrainingSeries], horizon: int, config: TableConfig, seed: int
 ) -> Float[np.ndarray, "members leads columns"]:
     """Each member's scaled forecast, from a network that has seen its rows and no others."""
     devices = Devices.for_training(config.batch)
     network = STNN(config.model, members[0].values.shape[1], horizon)
-    lessons = lessons_of(members, network, config.ridge)
-    stepper = ensemble_stepper(network, lessons, config, seed, devices)
-    params = train_briefly(stepper, PLACES, config.steps)["ensemble"]
-    history = np.shape(lessons.draft.matrix)[-1]
-    rows = np.stack([_led_in(known, history)[-history:] for known in members]).astype(np.float32)
-    return np.asarray(_forecast(network, params, rows, lessons.draft), float)
+    data = training_data(members, network, config.ridge)
+    stepper = ensemble_stepper(network, data, config, seed, devices)
+    params = train_briefly(stepper, EPOCH_SIZE, config.steps)["ensemble"]
+    history = np.shape(data.draft.matrix)[-1]
+    rows = np.stack([_padded(series, history)[-history:] for series in members]).astype(np.float32)
+    return np.asarray(_forecast(network, params, rows, data.draft), float)
 
 
 def ensemble_stepper(
-    network: STNN, lessons: Lesson, config: TableConfig, seed: int, devices: Devices
+    network: STNN, data: MemberData, config: TableConfig, seed: int, devices: Devices
 ) -> Stepper:
     """The shared training step, over all the members' weights."""
     # Clipping by the norm of all the members would let one learn of another's rows.
     training = TrainingConfig(config.batch, learning_rate=config.learning_rate, clip_norm=np.inf)
-    weights = {"ensemble": _initial(network, lessons.draft, seed)}
-    return Stepper(EnsembleObjective(network), weights, lessons, training, seed, devices)
+    weights = {"ensemble": _initial(network, data.draft, seed)}
+    return Stepper(EnsembleObjective(network), weights, data, training, seed, devices)
 
 
-def lessons_of(members: Sequence[Known], network: STNN, ridge: bool) -> Lesson:
-    """The members' lessons, stacked."""
-    lengths = [len(known) for known in members]
+def training_data(members: Sequence[TrainingSeries], network: STNN, ridge: bool) -> MemberData:
+    """What each member is trained on, padded to one shape and stacked."""
+    lengths = [len(series) for series in members]
     history = ridge_window(max(lengths)) if network.config.latest else network.horizon
     stride = min(network.config.stride(network.horizon), max(1, min(lengths) // 3), MOST_LAGS)
 
-    def lesson(known: Known) -> Lesson:
-        window = min(ridge_window(len(known)), history)
-        unknown = ((0, max(lengths) - len(known) + stride), (0, 0))
-        series = np.pad(_led_in(known, history), unknown, constant_values=np.nan).T
-        draft = _draft(known, window if ridge else 1, stride, history)
-        return Lesson(series.astype(np.float32), np.array(window), np.array(len(known)), draft)
+    def member_data(series: TrainingSeries) -> MemberData:
+        window = min(ridge_window(len(series)), history)
+        unknown = ((0, max(lengths) - len(series) + stride), (0, 0))
+        rows = np.pad(_padded(series, history), unknown, constant_values=np.nan).astype(np.float32)
+        draft = _draft(series, window if ridge else 1, stride, history)
+        return MemberData(rows.T, np.array(window), np.array(len(series)), draft)
 
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *map(lesson, members))
-
-
-def _led_in(known: Known, history: int) -> np.ndarray:
-    return np.pad(known.values, ((history, 0), (0, 0)), "edge")
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *map(member_data, members))
 
 
-def _draft(known: Known, window: int, stride: int, history: int) -> Draft:
+def _padded(series: TrainingSeries, history: int) -> np.ndarray:
+    """With `history` copies of the first row before it, so that every window is whole."""
+    return np.pad(series.values, ((history, 0), (0, 0)), "edge")
+
+
+def _draft(series: TrainingSeries, window: int, stride: int, history: int) -> Draft:
+    """The ridge from `window` rows to `stride` more, or with a window of 1 the last value."""
     # A nearly unpenalised ridge would magnify the network's roughness at every pass.
-    matrix = ridge_map(known, window, stride, least=1e-3) if window > 1 else np.ones((stride, 1))
-    some = known.values[:, :: 1 + known.values.shape[1] // _SPREAD_COLUMNS]
+    matrix = ridge_map(series, window, stride, least=1e-3) if window > 1 else np.ones((stride, 1))
+    some = series.values[:, :: 1 + series.values.shape[1] // _SPREAD_COLUMNS]
     before, after = np.split(sliding_window_view(some, window + stride, 0), [window], -1)
     spread = np.sqrt(np.mean((before @ matrix.T - after) ** 2, (0, 1))) + 1e-4
-    pace = np.diff(known.values, axis=0).std() + 1e-6
+    pace = np.diff(series.values, axis=0).std() + 1e-6
     matrix = np.pad(matrix, ((0, 0), (history - window, 0)))
     return Draft(*(np.asarray(part, np.float32) for part in (matrix, spread, pace)))
 
@@ -91,3 +93,6 @@ def _initial(network: STNN, drafts: Draft, seed: int) -> PyTree:
 def _forecast(network: STNN, params: PyTree, rows: np.ndarray, drafts: Draft) -> jax.Array:
     """One member at a time, which bounds the memory of a wide table."""
     return jax.lax.map(lambda each: network.apply(*each), ({"params": params}, rows, drafts))
+
+
+lessons_of = training_data  # To be deleted with known.py.

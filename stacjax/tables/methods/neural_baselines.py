@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, Key
 
 from stacjax.layers.dense import Dense
 from stacjax.parallel.devices import Devices, in_full_precision
-from stacjax.tables.known import Ahead, Known
+from stacjax.tables.series import Ahead, TrainingSeries
 from stacjax.training.config import SettledConfig
 from stacjax.training.fixed import train_briefly
 from stacjax.training.step import PerExample, Stepper, Weights
@@ -93,14 +93,14 @@ class _Rollouts:
         return jnp.mean(missed**2, (1, 2))[:, None]
 
 
-def neural_forecast(network: nn.Module, known: Known, horizon: int, seed: int) -> Ahead:
+def neural_forecast(network: nn.Module, series: TrainingSeries, horizon: int, seed: int) -> Ahead:
     """Train on every window of the known rows, then forecast from the last."""
-    length = int(np.clip(min(horizon, len(known) // 3), 2, _MOST_ROWS))
-    rows = np.pad(known.values, ((length - 1, 0), (0, 0)), "edge").astype(np.float32)
+    length = int(np.clip(min(horizon, len(series) // 3), 2, _MOST_ROWS))
+    rows = np.pad(series.values, ((length - 1, 0), (0, 0)), "edge").astype(np.float32)
     latest, devices = rows[None, -length:], Devices.for_batch(_TRAINING.batch)
     weights = {"model": jax.jit(partial(network.init, horizon=1))(jax.random.key(seed), latest)}
     data = np.pad(rows, ((0, length), (0, 0)), constant_values=np.nan)
     stepper = Stepper(_Rollouts(network, length), weights, data, _TRAINING, seed, devices)
-    trained = train_briefly(stepper, len(known) - 1, _STEPS)["model"]
+    trained = train_briefly(stepper, len(series) - 1, _STEPS)["model"]
     forecast = jax.jit(in_full_precision(partial(network.apply, horizon=horizon)))
     return np.asarray(forecast(trained, latest)[0, 1:])

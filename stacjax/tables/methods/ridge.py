@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from stacjax.tables.known import Ahead, Known, fed_back
+from stacjax.tables.series import Ahead, TrainingSeries, roll_out
 
 MOST_LAGS = 200
 
@@ -12,7 +12,7 @@ _PENALTIES = np.logspace(-10, 2, 25)
 
 
 def ridge_map(
-    known: Known, window: int, leads: int, memory: float = np.inf, least: float = 0
+    series: TrainingSeries, window: int, leads: int, memory: float = np.inf, least: float = 0
 ) -> Float[np.ndarray, "leads window"]:
     """The matrix that takes a column's last `window` values to its next `leads`.
 
@@ -21,14 +21,14 @@ def ridge_map(
     `least` times the mean square of a change.
     """
     lags, span = window - 1, window - 1 + leads
-    count = len(known.products) - span + 1
+    count = len(series.change_products) - span + 1
     weights = np.exp((np.arange(count) - count + 1) / memory)
     fold = (_FOLDS * (np.cumsum(weights) - weights / 2) / weights.sum()).astype(int)
     # Summing blocks of the products equals X^T X over every window of every column.
     moments = np.zeros((_FOLDS, span, span))
     for start in range(count):
         block = slice(start, start + span)
-        moments[fold[start]] += weights[start] * known.products[block, block]
+        moments[fold[start]] += weights[start] * series.change_products[block, block]
     totals = np.eye(span)
     totals[lags:, lags:] = np.tri(leads)
     moments = totals @ moments @ totals.T
@@ -51,18 +51,18 @@ def _held_out_errors(
 
 
 def ridge_forecast(
-    known: Known, horizon: int, window: float, leads: int = 1, memory: float = np.inf
+    series: TrainingSeries, horizon: int, window: float, leads: int = 1, memory: float = np.inf
 ) -> Ahead:
     """Forecast `leads` rows at a time, feeding them back."""
     window = int(np.clip(window, 2, MOST_LAGS))
-    matrix = ridge_map(known, window, leads, memory)
-    return fed_back(matrix.__matmul__, known.values[-window:], horizon)
+    matrix = ridge_map(series, window, leads, memory)
+    return roll_out(matrix.__matmul__, series.values[-window:], horizon)
 
 
-def pooled_ridge(known: Known, horizon: int) -> Ahead:
+def pooled_ridge(series: TrainingSeries, horizon: int) -> Ahead:
     """The ridge baseline: from a window straight to as many leads, or to the horizon."""
-    window = ridge_window(len(known))
-    return ridge_forecast(known, horizon, window, min(horizon, window))
+    window = ridge_window(len(series))
+    return ridge_forecast(series, horizon, window, min(horizon, window))
 
 
 def ridge_window(rows: int) -> int:

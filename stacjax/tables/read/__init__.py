@@ -1,1 +1,1 @@
-"""From the user's file to a clean table."""
+"""From a file, a DataFrame or an array to a clean table. `table.read_table` lists the steps."""

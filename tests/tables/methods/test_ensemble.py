@@ -4,8 +4,8 @@ import pytest
 
 from stacjax import STNN, STNNConfig, TableConfig
 from stacjax.parallel.devices import Devices
-from stacjax.tables.known import Known
-from stacjax.tables.methods.ensemble import ensemble_stepper, lessons_of, network_forecasts
+from stacjax.tables.methods.ensemble import ensemble_stepper, network_forecasts, training_data
+from stacjax.tables.series import TrainingSeries
 from stacjax.training.fixed import train_briefly
 
 
@@ -13,9 +13,9 @@ def test_a_network_learns_to_read_another_column():
     rows = np.random.default_rng(0).normal(size=(400, 2))
     rows[-3, 1] = 2
     rows[2:, 0] = rows[:-2, 1]
-    known = Known.of(rows[:-2])
+    series = TrainingSeries.of(rows[:-2])
     config = TableConfig(STNNConfig(width=16, passes=1), steps=600, batch=32)
-    ahead = known.restored(network_forecasts([known], 2, config, 0)[0])
+    ahead = series.unscale(network_forecasts([series], 2, config, 0)[0])
     assert np.abs(ahead - rows[-2:])[:, 0].max() < 0.8
 
 
@@ -24,9 +24,11 @@ def test_one_device_and_four_train_the_same_weights():
     rows = np.random.default_rng(0).normal(size=(30, 40)).cumsum(0)
     config = TableConfig(STNNConfig(width=8), batch=6)
     network = STNN(config.model, columns=40, horizon=4)
-    lessons = lessons_of([Known.of(rows[:20]), Known.of(rows)], network, ridge=True)
+    data = training_data(
+        [TrainingSeries.of(rows[:20]), TrainingSeries.of(rows)], network, ridge=True
+    )
     one, four = (
-        train_briefly(ensemble_stepper(network, lessons, config, 0, Devices(count)), 100, 10)
+        train_briefly(ensemble_stepper(network, data, config, 0, Devices(count)), 100, 10)
         for count in (1, 4)
     )
     assert np.abs(one["ensemble"]["read"]["kernel"]).max() > 1e-3

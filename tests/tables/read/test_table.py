@@ -135,7 +135,7 @@ def test_months_newest_first(read, form):
 def test_quarters_years_across_and_columns_that_only_sound_like_time(read):
     quarters = "".join(f"Q{n % 4 + 1} {2020 + n // 4},{n}.5,{n // 4},{n}\n" for n in range(9))
     table = read("when,a,hours,day_length\n" + quarters)
-    assert (str(table.clock), list(table.names)) == ("3 months", ["a", "hours", "day_length"])
+    assert (str(table.time_axis), list(table.names)) == ("3 months", ["a", "hours", "day_length"])
     wide = pd.DataFrame(RNG.normal(size=(3, 11)), columns=[*range(2020, 2010, -1), "Total"])
     table = read(wide.rename_axis("id").to_csv(), transpose=True)
     np.testing.assert_array_equal(table.values, wide.iloc[:, -2::-1].T)
@@ -191,7 +191,7 @@ def test_a_table_of_genes_by_times_points_to_transpose(read, capsys):
 
 
 def test_options_settle_the_doubt(read):
-    assert str(read(FIRSTS, date_format="%d/%m/%Y").clock) == "1 month"
+    assert str(read(FIRSTS, date_format="%d/%m/%Y").time_axis) == "1 month"
     assert read(THOUSANDS, decimal="comma").values[0].tolist() == [1234, 5]
     assert len(read(CSV + "2025-02-14,1,2\n", time="none").values) == 21
 
@@ -213,4 +213,4 @@ def test_the_real_tables(real_data):
         assert read_table(real_data / "tables" / name).values.shape == shape
     gene = real_data / "tables/gene.csv"
     assert "--transpose" in read_table(gene).notes[-1]
-    assert read_table(gene, Layout(transpose=True)).clock.following(1).tolist() == [23]
+    assert read_table(gene, Layout(transpose=True)).time_axis.following(1).tolist() == [23]

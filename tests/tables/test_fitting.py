@@ -48,7 +48,7 @@ def test_a_backtest_knows_nothing_of_the_rows_after_its_origin(frame, fit):
     changed = frame[:16].copy()
     changed.iloc[-1] *= 1.5
     other = stacjax.fit_table(changed, 6, config=BRIEF)
-    for ours, theirs in zip(fit.trials[:-1], other.trials[:-1], strict=True):
+    for ours, theirs in zip(fit.folds[:-1], other.folds[:-1], strict=True):
         np.testing.assert_array_equal(ours.forecasts, theirs.forecasts)
     np.testing.assert_array_equal(fit._ahead("stacjax", 4), other._ahead("stacjax", 4))
 

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from stacjax.tables.known import Known, Rows
+from stacjax.tables.series import Rows, TrainingSeries
 
 
 def shared_period(values: Rows) -> int:
@@ -19,18 +19,18 @@ def shared_period(values: Rows) -> int:
     return int(lags[comeback.argmax()])
 
 
-def cycle(known: Known, horizon: int) -> Float[np.ndarray, "rows_and_leads columns"]:
+def cycle(series: TrainingSeries, horizon: int) -> Float[np.ndarray, "rows_and_leads columns"]:
     """The mean cycle, through the known rows and `horizon` more.
 
     Each principal component keeps only the share of its cycle that repeats, so that one column's
     passing cloud is not forecast again.
     """
-    period = shared_period(known.values)
-    patterns = np.linalg.svd(known.values, full_matrices=False).Vh
-    series = known.values @ patterns.T
-    early, late = series[:-period], series[period:]
+    period = shared_period(series.values)
+    patterns = np.linalg.svd(series.values, full_matrices=False).Vh
+    components = series.values @ patterns.T
+    early, late = components[:-period], components[period:]
     repeats = (2 * np.sum(early * late, 0) / (np.sum(early**2 + late**2, 0) + 1e-30)).clip(0)
-    cycles = len(known) / period
+    cycles = len(series) / period
     reliable = cycles * repeats / (1 + (cycles - 1) * repeats)
-    means = np.stack([series[phase::period].mean(0) for phase in range(period)])
-    return (means * reliable @ patterns)[np.arange(len(known) + horizon) % period]
+    means = np.stack([components[phase::period].mean(0) for phase in range(period)])
+    return (means * reliable @ patterns)[np.arange(len(series) + horizon) % period]
