@@ -26,8 +26,8 @@ def work_of_a_step(name: str, batch: int) -> tuple[float, float, int]:
     case = CASES[name].with_model(unroll=1000).with_training(batch=batch, precision="float32")
     work, devices = make_workload(case), Devices(1)
     with mock.patch("jax.default_backend", return_value="tpu"):
-        corpus, training = TrainingData(**work.corpus), case.config.training
-        stepper = Stepper(build_objective(case), work.weights, corpus, training, 0, devices)
+        data, training = TrainingData(**work.data), case.config.training
+        stepper = Stepper(build_objective(case), work.weights, data, training, 0, devices)
         state = devices.replicate(stepper.initial_state())
         step = jax.jit(lambda state: stepper.advance(state, work.batches[:1], 100))
         counts = step.lower(state).compile().cost_analysis() or {}

@@ -74,7 +74,7 @@ class Workload:
     segment: int
     matrices: tuple[np.ndarray, ...]
     """The Fourier transforms of the token grid, unless it is so large that the FFT is faster."""
-    corpus: dict[str, Any]
+    data: dict[str, Any]
     """The fields of a `TrainingData`."""
     weights: dict[str, Any]
     batches: np.ndarray

@@ -38,8 +38,8 @@ def train_fno(
     optimiser = torch.optim.AdamW(network.parameters(), rate)
 
     def forecast(starts: np.ndarray) -> torch.Tensor:
-        known = frames[starts[:, None] + np.arange(history)]
-        return network(known.flatten(1, 2)).unflatten(1, (horizon, channels))
+        past = frames[starts[:, None] + np.arange(history)]
+        return network(past.flatten(1, 2)).unflatten(1, (horizon, channels))
 
     spent, due = 0.0, 0.0
     while spent < seconds:

@@ -61,7 +61,7 @@ def make_workload(case: Case) -> Workload:
     clock[:, 0] = 1
     climatology = noise(0.02, case.clock_terms, channels, *case.grid)
     climatology[0] += 0.5
-    corpus: dict = {
+    data: dict = {
         "anomalies": noise(1, frames, channels, *case.grid),
         "clock": clock,
         "static": noise(1, *case.grid, 2 * channels),
@@ -72,7 +72,7 @@ def make_workload(case: Case) -> Workload:
         "linear": linear,
     }
     weights = jax.tree.map(
-        weight, jax.eval_shape(objective.init, jax.random.key(0), TrainingData(**corpus))
+        weight, jax.eval_shape(objective.init, jax.random.key(0), TrainingData(**data))
     )
 
     steps = dispatch_length(training)
@@ -91,7 +91,7 @@ def make_workload(case: Case) -> Workload:
         patch,
         segment,
         fourier_matrices(*tokens) if suits_matrices(*tokens) else (),
-        corpus,
+        data,
         weights,
         batches,
         np.stack(mixup),
@@ -102,18 +102,18 @@ class Contender:
     """The `Stepper` that `fit` trains with, and the `Predictor` that a model forecasts with."""
 
     def __init__(self, work: Workload, name: str, devices: Devices | None = None) -> None:
-        corpus, self._batches = TrainingData(**work.corpus), work.batches
+        data, self._batches = TrainingData(**work.data), work.batches
         case = work.case.with_model(**_VARIANTS[name])
         objective, training = build_objective(case), case.config.training.settled()
         self._dtype = objective.model.dtype
         self._devices = devices = devices or Devices.for_batch(training.batch)
-        self.stepper = Stepper(objective, work.weights, corpus, training, 0, devices)
+        self.stepper = Stepper(objective, work.weights, data, training, 0, devices)
         self.state = devices.replicate(self.stepper.initial_state())
-        params = work.weights["model"] | {"linear": corpus.linear}
-        self.predictor = Predictor(objective.model, params, work.corpus["static"])
+        params = work.weights["model"] | {"linear": data.linear}
+        self.predictor = Predictor(objective.model, params, work.data["static"])
         frames = work.batches[0, :, None] + np.arange(case.history + case.horizon)
-        known = np.moveaxis(work.corpus["anomalies"][frames[:, : case.history]], 2, -1)
-        self.inputs = devices.distribute((known, corpus.clock[frames]))
+        past = np.moveaxis(work.data["anomalies"][frames[:, : case.history]], 2, -1)
+        self.inputs = devices.distribute((past, data.clock[frames]))
 
     def train(self) -> Callable[[], np.ndarray]:
         """One step for each batch."""

@@ -82,11 +82,11 @@ class Contender:
         self._batches = torch.tensor(work.batches, device=self._device)
         self._mixup = torch.tensor(work.mixup, device=self._device)
         frames, self._clock = module.gather(self._batches[0], work.case.horizon)
-        self._known = frames[:, : work.case.history].contiguous()
+        self._history = frames[:, : work.case.history].contiguous()
         self._examples, self._shares = self._batches[0].clone(), self._mixup[0].clone()
         self._update, self._predict = (
             Replayed(f) if graphs else f
-            for f in (self._descend, lambda: self._forecast(self._known, self._clock))
+            for f in (self._descend, lambda: self._forecast(self._history, self._clock))
         )
 
     def train(self) -> Callable[[], np.ndarray]:
@@ -114,7 +114,7 @@ class Contender:
                 self._loss(self._batches[0, :1], self._mixup[0, :1])[0].backward()
                 self._optimiser.zero_grad()
             else:
-                self._forecast(self._known[:1], self._clock[:1])
+                self._forecast(self._history[:1], self._clock[:1])
         return counter.get_total_flops()
 
     def device_bytes(self) -> int | None:

@@ -47,7 +47,7 @@ class Loss(nn.Module):
         )
         self.mixed = work.case.config.training.precision == "bfloat16"
         for name in ("anomalies", "clock", "area", "emphasis", "climatology", "scale"):
-            self.register_buffer(name, torch.tensor(work.corpus[name]))
+            self.register_buffer(name, torch.tensor(work.data[name]))
         self.register_buffer("window", (-0.5 * (torch.arange(-5, 6) / 1.5) ** 2).softmax(0))
 
     def gather(self, examples: Tensor, leads: int) -> tuple[Tensor, Tensor]:
@@ -55,18 +55,18 @@ class Loss(nn.Module):
         at = examples[:, None] + torch.arange(self.case.history + leads, device=examples.device)
         return self.anomalies[at[:, : self.case.history + self.case.horizon]], self.clock[at]
 
-    def forecast(self, known: Tensor, clock: Tensor) -> Tensor:
-        with torch.autocast(known.device.type, torch.bfloat16, self.mixed):
-            patches = self.model(known, clock, self.case.horizon)
+    def forecast(self, past: Tensor, clock: Tensor) -> Tensor:
+        with torch.autocast(past.device.type, torch.bfloat16, self.mixed):
+            patches = self.model(past, clock, self.case.horizon)
         return self.model.patcher.join(patches, self.segment)
 
     def forward(self, examples: Tensor, mixup: Tensor) -> tuple[Tensor, Tensor]:
         case, segment, patcher = self.case, self.segment, self.model.patcher
         frames, clock = self.gather(examples, case.horizon + segment)
-        known, truth = frames.split([case.history, case.horizon], 1)
+        past, truth = frames.split([case.history, case.horizon], 1)
         real = patcher.cut(truth, segment)
         with torch.autocast(examples.device.type, torch.bfloat16, self.mixed):
-            rollout = self.model(known, clock, case.horizon + segment, real, mixup)
+            rollout = self.model(past, clock, case.horizon + segment, real, mixup)
             fake = self.model.on_grid(rollout).flatten(0, 1)
             frozen = {name: p.detach() for name, p in self.critic.named_parameters()}
             fooling = (functional_call(self.critic, frozen, fake).float() - 1).square().mean()

@@ -197,7 +197,7 @@ class STAC(nn.Module):
 
     def __init__(self, work: Workload) -> None:
         super().__init__()
-        params, path = work.weights["model"], work.corpus["linear"]
+        params, path = work.weights["model"], work.data["linear"]
         cell, self.case, self.segment = params["cell"], work.case, work.segment
         self.patcher = Patcher(work.patch, work.case.grid)
         self.position = parameter(params["position"])
@@ -207,7 +207,7 @@ class STAC(nn.Module):
         self.temporal = Temporal(cell["temporal"]["field"], work.case.wrap)
         self.fusion, self.propagator = Fusion(cell["fusion"]), Propagator(cell["propagator"])
         self.decoder, self.trust = Decoder(cell["decoder"]), float(path["trust"])
-        static = torch.tensor(work.corpus["static"]).permute(2, 0, 1)
+        static = torch.tensor(work.data["static"]).permute(2, 0, 1)
         self.register_buffer("fields", self.patcher.cut(static[None, None], 1)[0])
         self.register_buffer("stencils", torch.tensor(path["stencil"]).permute(0, 4, 3, 1, 2))
         self.register_buffer("spread", torch.tensor(path["spread"]))

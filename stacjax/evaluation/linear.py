@@ -10,7 +10,7 @@ from einops import rearrange
 from jaxtyping import Array, Float, Int
 
 from stacjax.errors import InputError
-from stacjax.layers.convolution import neighbourhoods
+from stacjax.layers.grid import neighbourhoods
 from stacjax.layers.stencil import STENCIL_SIZE, apply_stencil
 
 MOST_INPUTS = 256

@@ -1,1 +1,1 @@
-"""Building blocks: arrays in, arrays out."""
+"""Building blocks: arrays in, arrays out. `forms` says which have a faster form on which device."""

@@ -9,10 +9,9 @@ from einops import rearrange
 from flax import linen as nn
 from jaxtyping import Array, Bool, Float
 
-from stacjax.layers.backend import on_accelerator
-from stacjax.layers.cpu.attention import Mixed, Roles, attend_in_blocks
+from stacjax.layers.autodiff import saved
 from stacjax.layers.dense import Affine, Dense, Tokens
-from stacjax.layers.remat import kept
+from stacjax.layers.forms import replaceable
 
 _NEVER = -1e30
 """The score of an empty slot. It is finite, so that an empty cache gives no NaN."""
@@ -29,8 +28,7 @@ class Attention(NamedTuple):
         tokens = rearrange(
             self.project(x), "b r c (role h d) -> b (r c) role h d", role=3, h=self.heads
         )
-        mixed = attend_whole(tokens) if on_accelerator() else attend_in_blocks(tokens)
-        return self.merge(rearrange(mixed, "b (r c) h d -> b r c (h d)", r=x.shape[1]))
+        return self.merge(rearrange(attend(tokens), "b (r c) h d -> b r c (h d)", r=x.shape[1]))
 
 
 class SelfAttention(nn.Module):
@@ -43,12 +41,12 @@ class SelfAttention(nn.Module):
         project, merge = Dense(3 * width, name="project"), Dense(width, gain=0.3, name="merge")
         return Attention(project.affine(width), merge.affine(width), self.heads)
 
-    def __call__(self, x: Tokens) -> Tokens:
-        return self.block(x.shape[-1])(x)
 
-
-def attend_whole(tokens: Roles) -> Mixed:
-    """All the scores at once, which suits an accelerator."""
+@replaceable
+def attend(
+    tokens: Float[Array, "batch tokens 3 heads size"],
+) -> Float[Array, "batch tokens heads size"]:
+    """softmax(Q K^T / sqrt(d)) V, with all the scores at once."""
     mixed = _attend(*rearrange(tokens, "b n role h d -> role b h n d"))
     return rearrange(mixed, "b h n d -> b n h d")
 
@@ -71,7 +69,7 @@ def _attend_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     """
     (query, key, value), (query_dot, key_dot, value_dot) = primals, tangents
     weights = _weights(query, key)
-    mixed, scale = kept(weights @ value), query.shape[-1] ** -0.5
+    mixed, scale = saved(weights @ value), query.shape[-1] ** -0.5
     change = weights * (scale * query_dot @ key.mT + query @ (scale * key_dot).mT)
     total = change.astype(jnp.float32).sum(-1, keepdims=True)
     return mixed, change @ value - (total * mixed).astype(mixed.dtype) + weights @ value_dot
@@ -96,11 +94,11 @@ def read_slots(
     width = query.shape[-1]
     flat, each = query.reshape(-1, width).astype(jnp.float32), slots.reshape(len(slots), -1, width)
     scores = [
-        jnp.where(full, kept(jnp.sum(flat * slot, 1)) / width**0.5 + offset, _NEVER)
+        jnp.where(full, saved(jnp.sum(flat * slot, 1)) / width**0.5 + offset, _NEVER)
         for slot, offset, full in zip(each, bias, filled, strict=True)
     ]
     top = jax.lax.stop_gradient(reduce(jnp.maximum, scores))
     weights = [jnp.exp(score - top) for score in scores]
     share = filled.any() / sum(weights)
-    parts = [kept(share * w)[:, None] * slot for w, slot in zip(weights, each, strict=True)]
+    parts = [saved(share * w)[:, None] * slot for w, slot in zip(weights, each, strict=True)]
     return sum(parts[1:], parts[0]).astype(query.dtype).reshape(query.shape)

@@ -1,4 +1,4 @@
-"""The dense layer and the normalisation that every block uses."""
+"""The dense layer."""
 
 from typing import NamedTuple
 
@@ -7,13 +7,11 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, ArrayLike, Float
 
-from stacjax.layers.backend import on_accelerator, permute
-from stacjax.layers.cpu.dense import narrowing
-from stacjax.layers.remat import kept
+from stacjax.layers.autodiff import saved
+from stacjax.layers.forms import replaceable
+from stacjax.layers.norm import rms_norm
 
 Tokens = Float[Array, "batch rows cols width"]
-
-_WIDE = 512
 
 
 class Affine(NamedTuple):
@@ -27,30 +25,28 @@ class Affine(NamedTuple):
     bias: Float[Array, " features"]
 
     def __call__(self, x: Float[Array, "*lead inputs"]) -> Float[Array, "*lead features"]:
-        flat, kernel = x.reshape(-1, x.shape[-1]), self.kernel.astype(x.dtype)
-        wide = len(kernel) >= _WIDE and not on_accelerator()
-        y = narrowing(flat, permute(kernel, "i f -> f i")) if wide else flat @ kernel
-        return kept(add_bias(y, self.bias)).reshape(*x.shape[:-1], -1)
+        y = product(x.reshape(-1, x.shape[-1]), self.kernel.astype(x.dtype))
+        return saved(add_bias(y, self.bias)).reshape(*x.shape[:-1], -1)
+
+
+@replaceable
+def product(x: Array, kernel: Array) -> Array:
+    return x @ kernel
 
 
 class NormedPair(NamedTuple):
-    """`normed(rms_norm(x))` and `plain(x)`.
-
-    The norm scales whole vectors, so an accelerator applies it after one product for both.
-    """
+    """Two layers on one input, the first through the RMS norm."""
 
     normed: Affine
     plain: Affine
 
     def __call__(self, x: Float[Array, "*lead inputs"]) -> tuple[Array, Array]:
-        if not on_accelerator():
-            return self.normed(rms_norm(x)), self.plain(x)
-        flat, width = x.reshape(-1, x.shape[-1]), len(self.normed.bias)
-        kernel, bias = side_by_side(*self)
-        scale = jnp.where(jnp.arange(len(bias))[None] < width, _inverse_rms(flat)[:, None], 1)
-        y = (scale * kept(flat @ kernel.astype(x.dtype)) + bias[None]).astype(x.dtype)
-        y = y.reshape(*x.shape[:-1], -1)
-        return y[..., :width], y[..., width:]
+        return normed_pair(x, self.normed, self.plain)
+
+
+@replaceable
+def normed_pair(x: Array, normed: Affine, plain: Affine) -> tuple[Array, Array]:
+    return normed(rms_norm(x)), plain(x)
 
 
 class Dense(nn.Module):
@@ -92,11 +88,9 @@ def uniform(deviation: float) -> nn.initializers.Initializer:
     )
 
 
-def rms_norm(x: Float[Array, "*lead width"]) -> Float[Array, "*lead width"]:
-    """Scale each vector to unit mean square, in float32. The next layer supplies the gain."""
-    flat = x.reshape(-1, x.shape[-1])
-    return (flat * _inverse_rms(flat)[:, None]).astype(x.dtype).reshape(x.shape)
-
-
-def _inverse_rms(flat: Float[Array, "count width"]) -> Float[Array, " count"]:
-    return kept(jax.lax.rsqrt(jnp.mean(flat.astype(jnp.float32) ** 2, 1) + 1e-6))
+@replaceable
+def combine(
+    weights: Float[Array, "count terms"], images: Float[Array, "terms channels rows cols"]
+) -> Float[Array, "count channels rows cols"]:
+    """Weighted sums of a few images."""
+    return jnp.tensordot(weights, images, 1)

@@ -1,48 +1,50 @@
-"""Functions of many frames: on a CPU a few at a time, so that they stay in its cache."""
+"""Functions of many frames, which a device may take in groups."""
 
 from collections.abc import Callable
 from functools import partial
 
 import jax
 import jax.numpy as jnp
+from einops import reduce
 from jaxtyping import Array, Float, PyTree
 
-from stacjax.layers.backend import largest_divisor, on_accelerator
+from stacjax.layers.forms import replaceable
 
 Score = Callable[[Array, PyTree, PyTree], tuple[Array, PyTree]]
 
-_VALUES_A_GROUP = 2**15
 
-
+@replaceable
 def map_groups(
     function: Callable[[PyTree], PyTree], frames: PyTree, most: int | None = None
 ) -> PyTree:
     """`function(frames)`, for one that treats each place on the first axis alone.
 
-    A CPU takes at most `most` places at a time; by default, what its fastest cache holds.
+    A device that takes them in groups puts at most `most` places in each.
     """
-    first = jax.tree.leaves(frames)[0]
-    count = len(first)
-    group = largest_divisor(count, most or _VALUES_A_GROUP * count // first.size)
-    if on_accelerator() or group == count:
-        return function(frames)
-    groups = jax.tree.map(lambda x: x.reshape(-1, group, *x.shape[1:]), frames)
-    return jax.tree.map(lambda y: y.reshape(count, *y.shape[2:]), jax.lax.map(function, groups))
+    return function(frames)
+
+
+def sum_over_frames(
+    score: Score, x: Float[Array, "batch time ..."], each: PyTree, shared: PyTree
+) -> tuple[Float[Array, " batch"], PyTree]:
+    """`score(x, each, shared)` of every frame, added up for each example.
+
+    `each` has arrays that begin with the batch and time, like `x`, and `score` gets those two as
+    one axis. Only its first result has a gradient, and only in `x`.
+    """
+    frames = jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), (x, each))
+    scores = _score_groups(score, *frames, shared)
+    return jax.tree.map(lambda array: reduce(array, "(b t) -> b", "sum", b=len(x)), scores)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
-def score_groups(
-    score: Score, x: Float[Array, "count ..."], each: PyTree, shared: PyTree
-) -> tuple[Float[Array, " count"], PyTree]:
-    """`score(x, each, shared)` by `map_groups`. Only its first result has a gradient, in `x`.
-
-    The gradient of a group is taken at once, so that nothing else need be kept of it.
-    """
+def _score_groups(score: Score, x: Array, each: PyTree, shared: PyTree) -> tuple[Array, PyTree]:
     return map_groups(lambda group: score(group[0], group[1], shared), (x, each))
 
 
-@score_groups.defjvp
+@_score_groups.defjvp
 def _score_groups_jvp(score: Score, primals: tuple, tangents: tuple) -> tuple[PyTree, PyTree]:
+    """A group's gradient is taken at once, so that nothing else of it need be stored."""
     x, each, shared = primals
 
     def with_gradient(group: tuple) -> tuple:

@@ -7,9 +7,10 @@ in this layout from its first step to its last and is rearranged once.
 import math
 
 import jax.numpy as jnp
+from einops import rearrange
 from jaxtyping import Array, Float
 
-from stacjax.layers.backend import corner, padded, permute
+from stacjax.layers.hints import cropped, padded, permute, stored
 
 _FIELD = "b (n t) v (r i1 i2 i3) (c j1 j2 j3)"
 _PATCHES = "n b r c (i1 j1 i2 j2 i3 j3 t v)"
@@ -72,7 +73,12 @@ def from_patches(
 ) -> Float[Array, "batch time channels rows cols"]:
     """Undo `to_patches`, cropping to `shape` = (time, rows, cols)."""
     images = permute(patches, f"{_PATCHES} -> {_FIELD}", t=segment, **_axes(patch))
-    return corner(images, (len(images), shape[0], images.shape[2], *shape[1:]))
+    return cropped(images, (len(images), shape[0], images.shape[2], *shape[1:]))
+
+
+def as_one_batch(patches: Float[Array, "segments batch rows cols values"]) -> Array:
+    """Every segment of every example along one axis, for a network that reads each alone."""
+    return stored(rearrange(patches, "n b r c v -> (n b) r c v"))
 
 
 def _axes(patch: int) -> dict[str, int]:

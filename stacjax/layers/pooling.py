@@ -14,9 +14,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PyTree
 
-from stacjax.layers.backend import stored
 from stacjax.layers.convolution import Convolution
 from stacjax.layers.dense import Affine, NormedPair
+from stacjax.layers.hints import stored
 
 Result = TypeVar("Result")
 Layer = Affine | NormedPair | Convolution
@@ -66,7 +66,12 @@ def _use_forward(layer: Layer, x: Array, _: PyTree) -> tuple[PyTree, tuple]:
     return y, (x, pull_back)
 
 
-_use.defvjp(_use_forward, lambda kept, change: (None, *kept[1](change), (kept[0], change)))
+def _use_backward(residuals: tuple, change: PyTree) -> tuple:
+    x, pull_back = residuals
+    return None, *pull_back(change), (x, change)
+
+
+_use.defvjp(_use_forward, _use_backward)
 
 
 def _slots(layers: dict[int, Layer], uses: dict[int, list]) -> dict[int, list]:

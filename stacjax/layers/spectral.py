@@ -7,23 +7,21 @@ import numpy as np
 from einops import rearrange
 from jaxtyping import Array, Float
 
-from stacjax.layers.backend import on_accelerator, with_transpose
+from stacjax.layers.autodiff import saved, with_transpose
 from stacjax.layers.dense import Tokens
-from stacjax.layers.remat import kept
+from stacjax.layers.forms import chosen_forms
 
 Gains = Float[Array, "2 rows modes width"]
 """Real and imaginary parts of one gain per frequency and channel; modes = cols // 2 + 1."""
 
-# The two forms cost the same on a CPU at about this many tokens a side.
+# The matrices and the FFT cost a CPU the same at about this many tokens a side.
 _LARGEST_MATRIX_SIDE = 32
-# Up to here, a product with the whole 2-D transform takes an accelerator about as long as a launch.
-_MOST_DENSE_TOKENS = 640
 
 
 def spectral_filter(x: Tokens, gains: Gains) -> Tokens:
     """irfft2(gains * rfft2(x)) over rows and columns, by the fastest of three equal forms."""
     _, rows, cols, _ = x.shape
-    if on_accelerator() and rows * cols <= _MOST_DENSE_TOKENS:
+    if rows * cols <= chosen_forms().dense_fourier_tokens:
         return filter_by_two_products(x, gains)
     return (filter_by_matrices if suits_matrices(rows, cols) else filter_by_fft)(x, gains)
 
@@ -45,7 +43,7 @@ def filter_by_matrices(x: Tokens, gains: Gains) -> Tokens:
     along_cols, along_rows, back_rows, back_cols = fourier_matrices(rows, cols)
     half = _times(along_cols, rearrange(x, "b r c w -> (b r) c w"))
     half = rearrange(half, "(b r) (part m) w -> b (r part) (m w)", r=rows, part=2)
-    real, imaginary = jnp.split(kept(_times(along_rows, half)), 2, axis=1)
+    real, imaginary = jnp.split(saved(_times(along_rows, half)), 2, axis=1)
     a, b = rearrange(gains.astype(x.dtype), "part r m w -> part 1 r (m w)")
     half = _times(
         back_rows, jnp.concatenate([real * a - imaginary * b, real * b + imaginary * a], 1)
@@ -58,7 +56,7 @@ def filter_by_two_products(x: Tokens, gains: Gains) -> Tokens:
     """The filter with each 2-D transform as one matrix: more arithmetic, in fewer kernels."""
     batch, rows, cols, width = x.shape
     forward, back = _plane_matrices(rows, cols)
-    spectrum = kept(_times(forward, x.reshape(batch, -1, width))).reshape(batch, 2, -1, width)
+    spectrum = saved(_times(forward, x.reshape(batch, -1, width))).reshape(batch, 2, -1, width)
     a, b = rearrange(gains, "part r m w -> part 1 1 (r m) w")
     turned = spectrum[:, ::-1] * jnp.array([-1.0, 1.0]).reshape(1, 2, 1, 1)
     filtered = (a * spectrum + b * turned).astype(x.dtype)

@@ -4,15 +4,15 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from stacjax.layers.backend import on_accelerator, padded, stored, unfused
+from stacjax.layers.forms import replaceable
+from stacjax.layers.gaussian import reach_for, smooth
+from stacjax.layers.hints import padded, stored
 
 Images = Float[Array, "*lead rows cols"]
 Mask = Bool[Array, "*lead rows cols"]
 
-_WINDOW, _SIGMA = 11, 1.5
 _C1, _C2 = 0.01**2, 0.03**2
 
 
@@ -35,7 +35,7 @@ def ssim_sums(
     if valid is not None:
         valid = valid.reshape(x.shape)
         x, y, weight = (jnp.where(valid, images, 0) for images in (x, y, weight))
-        share = 1 / jnp.maximum(_blur(valid.astype(x.dtype)), 1e-6)
+        share = 1 / jnp.maximum(_blur(valid.astype(x.dtype), area.shape), 1e-6)
     return _sums(*stored((x, y)), _centres(weight), share).reshape(lead)
 
 
@@ -57,21 +57,21 @@ def _local(moments: list[Array], share: Array) -> Array:
 
 @jax.custom_vjp
 def _sums(x: Array, y: Array, weight: Array, share: Array) -> Array:
-    return (weight * _local(_moments(x, y), share)).reshape(len(x), -1).sum(1)
+    return (weight * _local(local_moments(x, y), share)).reshape(len(x), -1).sum(1)
 
 
 def _sums_forward(x: Array, y: Array, weight: Array, share: Array) -> tuple[Array, tuple]:
-    """Each cell's value and its slopes come from one pass, so the moments need not be kept."""
-    local, pull_back = jax.vjp(partial(_local, share=share), _moments(x, y))
+    """Each cell's value and its slopes come from one pass, so the moments need not be stored."""
+    local, pull_back = jax.vjp(partial(_local, share=share), local_moments(x, y))
     ((of_x, _, *others),) = pull_back(jnp.broadcast_to(weight, local.shape))
     local, slopes = stored((weight * local, (of_x, *others)))
     return local.reshape(len(x), -1).sum(1), (x, y, slopes)
 
 
-def _sums_backward(kept: tuple, change: Array) -> tuple[Array, None, None, None]:
+def _sums_backward(residuals: tuple, change: Array) -> tuple[Array, None, None, None]:
     """The window is symmetric, so the transpose of its blur is the blur of a padded image."""
-    x, y, slopes = kept
-    margins = (0, *(2 * _reach(length) for length in x.shape[1:]))
+    x, y, slopes = residuals
+    margins = (0, *(2 * reach_for(length) for length in x.shape[1:]))
     shape = [length + margin for length, margin in zip(x.shape, margins, strict=True)]
     of_x, of_products, of_squares = (_blur(padded(s, shape, margins), x.shape[1:]) for s in slopes)
     return change[:, None, None] * (of_x + y * of_products + 2 * x * of_squares), None, None, None
@@ -80,50 +80,24 @@ def _sums_backward(kept: tuple, change: Array) -> tuple[Array, None, None, None]
 _sums.defvjp(_sums_forward, _sums_backward)
 
 
-def _moments(x: Array, y: Array) -> list[Array]:
+@replaceable
+def local_moments(x: Array, y: Array) -> list[Array]:
     """The local means of x, y, x y and x^2 + y^2."""
-    if not on_accelerator():
-        return [_blur(images) for images in (x, y, x * y, x * x + y * y)]
-    # With the products taken of weighted copies, one kernel reads x and y for all four.
-    rows, cols = map(_reach, x.shape[1:])
-    taps = zip(_window(rows), _shifts(x, 1, rows), _shifts(y, 1, rows), strict=True)
-    terms = [(w * a, w * b, w * a * b, w * a * a + w * b * b) for w, a, b in taps]
-    halves = stored([sum(rest, first) for first, *rest in zip(*terms, strict=True)])
-    return [_weighted(_shifts(half, 2, cols)) for half in halves]
+    return [_blur(images, x.shape[1:]) for images in (x, y, x * y, x * x + y * y)]
 
 
-@partial(jax.jit, static_argnums=1)
-def _blur(images: Array, grid: tuple[int, ...] = ()) -> Array:
-    """Convolve with the Gaussian window of this grid, as two sums of shifted copies."""
-    rows, cols = map(_reach, grid or images.shape[1:])
-    half = unfused(lambda x: _weighted(_shifts(x, 1, rows)), images)
-    # An accelerator has the arithmetic to finish the blur inside whatever reads it.
-    if on_accelerator():
-        return _weighted(_shifts(half, 2, cols))
-    return unfused(lambda x: _weighted(_shifts(x, 2, cols)), half)
+@partial(jax.jit, static_argnums=1)  # So that many uses are traced once.
+def _blur(images: Array, grid: tuple[int, ...]) -> Array:
+    return blur(images, *map(reach_for, grid))
 
 
-def _shifts(images: Array, axis: int, reach: int) -> list[Array]:
-    kept = images.shape[axis] - 2 * reach
-    return [jax.lax.slice_in_dim(images, n, n + kept, axis=axis) for n in range(2 * reach + 1)]
-
-
-def _window(reach: int) -> list[float]:
-    window = np.exp(-0.5 * (np.arange(-reach, reach + 1) / _SIGMA) ** 2)
-    return (window / window.sum()).tolist()
-
-
-def _weighted(shifts: list[Array]) -> Array:
-    window = _window(reach := len(shifts) // 2)
-    pairs = (window[n] * (shifts[n] + shifts[-1 - n]) for n in range(reach))
-    return sum(pairs, window[reach] * shifts[reach])
+@replaceable
+def blur(images: Array, rows: int, cols: int) -> Array:
+    """Convolve with a Gaussian window of this reach along the rows and the columns."""
+    return smooth(stored(smooth(images, 1, rows)), 2, cols)
 
 
 def _centres(images: Array) -> Array:
     """The cells whose whole window lies inside the grid."""
-    rows, cols = (slice(_reach(length), length - _reach(length)) for length in images.shape[-2:])
-    return images[..., rows, cols]
-
-
-def _reach(length: int) -> int:
-    return min(_WINDOW // 2, (length - 1) // 2)
+    rows, cols = map(reach_for, images.shape[-2:])
+    return images[..., rows : images.shape[-2] - rows, cols : images.shape[-1] - cols]

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 from einops import rearrange
 from jaxtyping import Array, Float
 
-from stacjax.layers.backend import on_accelerator
-from stacjax.layers.convolution import pad_grid
-from stacjax.layers.cpu.stencil import stencil_by_bands
+from stacjax.layers.forms import replaceable
+from stacjax.layers.grid import pad_grid
 
 STENCIL_SIZE = 5
 
 
+@replaceable
 def apply_stencil(
     images: Float[Array, "batch history channels rows cols"],
     kernel: Float[Array, "size size inputs outputs"],
@@ -23,8 +23,6 @@ def apply_stencil(
 
     The weights are large and nearly cancel, hence the full precision.
     """
-    if not on_accelerator():
-        return stencil_by_bands(images, kernel, wrap)
     planes = rearrange(images, "b t v r c -> b (t v) r c")
     padded = pad_grid(planes, len(kernel) // 2, wrap, "edge", axis=2)
     result = jax.lax.conv_general_dilated(
@@ -46,11 +44,11 @@ def stencil_forecast(
     if not left:
         return first
 
-    def advance(known: Array, _: None) -> tuple[Array, Array]:
-        block = apply_stencil(known, kernels[1, ..., : left * channels], wrap)
-        return jnp.concatenate([known, block], axis=1)[:, -history:], block
+    def advance(recent: Array, _: None) -> tuple[Array, Array]:
+        block = apply_stencil(recent, kernels[1, ..., : left * channels], wrap)
+        return jnp.concatenate([recent, block], axis=1)[:, -history:], block
 
-    known = jnp.concatenate([images, first], axis=1)[:, -history:]
-    _, blocks = jax.lax.scan(advance, known, length=math.ceil(left / first.shape[1]))
+    recent = jnp.concatenate([images, first], axis=1)[:, -history:]
+    _, blocks = jax.lax.scan(advance, recent, length=math.ceil(left / first.shape[1]))
     onward = rearrange(blocks, "n b t v r c -> b (n t) v r c")[:, :left]
     return jnp.concatenate([first, onward], axis=1)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from flax import linen as nn
 from jaxtyping import Array, Float
 
+from stacjax.layers.autodiff import tanh
 from stacjax.layers.dense import Affine, Dense, Tokens
 from stacjax.layers.patches import strides
-from stacjax.layers.remat import kept_tanh
 
 Patches = Float[Array, "batch rows cols values"]
 
@@ -27,8 +27,8 @@ class Upsampling(NamedTuple):
 
     def __call__(self, tokens: Tokens) -> Patches:
         coarse, fine = self.widths
-        x = kept_tanh(self.first(tokens)).reshape(-1, coarse)
-        x = kept_tanh(self.second(x)).reshape(-1, fine)
+        x = tanh(self.first(tokens)).reshape(-1, coarse)
+        x = tanh(self.second(x)).reshape(-1, fine)
         return self.third(x).reshape(*tokens.shape[:3], -1)
 
 

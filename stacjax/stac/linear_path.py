@@ -79,12 +79,12 @@ def calibrate(
 def _moments(
     windows: Array, stencil: Array | None, history: int, segment: int, wrap: bool
 ) -> tuple[Array, Array]:
-    known, truth = jnp.nan_to_num(windows[:, :history]), windows[:, history:]
+    past, truth = jnp.nan_to_num(windows[:, :history]), windows[:, history:]
     leads = max(segment, truth.shape[1])
-    guess = jnp.zeros((len(known), leads, *known.shape[2:]))
+    guess = jnp.zeros((len(past), leads, *past.shape[2:]))
     if stencil is not None:
-        guess = as_frames(stencil_forecast(as_images(known), stencil, wrap, leads))
+        guess = as_frames(stencil_forecast(as_images(past), stencil, wrap, leads))
     squares = jnp.nanmean((guess[:, : truth.shape[1]] - truth) ** 2, (0, 2, 3))
-    last = known[:, np.arange(history - segment, history).clip(0)]
+    last = past[:, np.arange(history - segment, history).clip(0)]
     pairs = rearrange(jnp.concatenate([last, guess[:, :segment]], 1), "b t r c v -> (b r c) (t v)")
     return squares, jnp.matmul(pairs.T, pairs, precision="highest") / len(pairs)

@@ -20,7 +20,7 @@ from stacjax.layers.patches import (
 from stacjax.stac.cell import CellModule
 from stacjax.stac.config import ModelConfig
 from stacjax.stac.linear_path import LinearPath
-from stacjax.stac.rollout import Rollout, Teacher, roll_out
+from stacjax.stac.rollout import Rollout, Teacher
 
 _TOKENS_AT_ONCE, _VALUES_AT_ONCE = 400, 2**21
 
@@ -87,57 +87,56 @@ class STAC(nn.Module):
         static: Array | None = None,
         truth: Array | None = None,
         mixup: Array | None = None,
-        pooled: bool = False,
+        reverse_only: bool = False,
     ) -> Float[Array, "segments batch token_rows token_cols values"]:
         """The same forecast, from the layout of `as_images` to that of `to_patches`.
 
-        With `pooled`, its gradient takes an accelerator fewer kernels, but has no forward mode.
+        `reverse_only` promises that no forward-mode derivative is taken, for a faster gradient.
         """
-        _, known, channels, rows, cols = history.shape
-        patch, segment = self.layout(known, rows, cols)
-        history = jnp.where(jnp.isnan(history), 0, history)
+        _, given, channels, rows, cols = history.shape
+        config, (patch, segment) = self.config, self.layout(given, rows, cols)
         linear = LinearPath(
-            known,
-            self.horizon,
-            segment,
-            channels,
-            self.wrap,
-            self.config.linear_path,
-            name="linear",
+            given, self.horizon, segment, channels, self.wrap, config.linear_path, name="linear"
         )
-        guess = linear(history, math.ceil(leads / segment) * segment)
-        earlier = ((0, 0), (-known % segment, 0), (0, 0), (0, 0), (0, 0))
-        past = jnp.pad(history, earlier)
-        first = to_patches(past[:, :segment], patch, segment)[0]
-        guesses = to_patches(jnp.concatenate([past[:, segment:], guess], 1), patch, segment)
-        start = segment - past.shape[1]
-        spread = linear.spread_at(jnp.arange(start, guess.shape[1]))
+        history = jnp.where(jnp.isnan(history), 0, history)
+        linear_forecast = linear(history, math.ceil(leads / segment) * segment)
 
-        context = self._place(first.shape[1:3], static, patch)[None]
-        if clock is not None:
-            starts = clock[:, known + start : known + leads : segment].astype(self.dtype)
-            time = Dense(self.config.width, 0.5, name="clock")(starts)
-            context = context + rearrange(time, "b n w -> n b 1 1 w")
+        # Zeros before the history fill its first segment. Every later segment is a step's guess.
+        past = jnp.pad(history, ((0, 0), (-given % segment, 0), (0, 0), (0, 0), (0, 0)))
+        first, later = past[:, :segment], past[:, segment:]
+        guesses = to_patches(jnp.concatenate([later, linear_forecast], 1), patch, segment)
+        guessed_leads = jnp.arange(-later.shape[1], linear_forecast.shape[1])
+        spread = rearrange(linear.spread_at(guessed_leads), "(n t) v -> n (t v)", t=segment)
+
+        if clock is not None:  # Each step sees the time at which its guess starts.
+            clock = clock[:, given - later.shape[1] : given + leads : segment]
+        place_and_time = self._place_and_time(guesses.shape[2:4], patch, static, clock)
+        cell, context = CellModule(config, patch, self.wrap, name="cell")(
+            guesses, spread, place_and_time, jnp.asarray(linear.whitening)
+        )
+
+        trust = jnp.asarray(linear.trust)
+        if rows % patch or cols % patch:
+            trust = trust * grid_mask(rows, cols, patch, segment * channels)
         teacher = None
         if truth is not None and mixup is not None:
             truth = to_patches(truth, patch, segment, fill=jnp.nan)[: mixup.shape[1]]
             teacher = Teacher(truth, mixup.T[: len(truth)])
-        trust = jnp.asarray(linear.trust)
-        if rows % patch or cols % patch:
-            trust = trust * grid_mask(rows, cols, patch, segment * channels)
-        spread = rearrange(spread, "(n t) v -> n (t v)", t=segment)
-        cell, context = CellModule(self.config, patch, self.wrap, name="cell")(
-            guesses, spread, context, jnp.asarray(linear.whitening)
-        )
+        segments = [to_patches(first, patch, segment), guesses[: later.shape[1] // segment]]
         spread = repeat(spread, "n s -> n 1 1 1 (cells s)", cells=patch**2)
-        inputs = Rollout(first, guesses, spread, context, trust, teacher, -start // segment)
-        return roll_out(cell, inputs, self.config, pooled)
+        rollout = Rollout(jnp.concatenate(segments), context, guesses, spread, trust, teacher)
+        return rollout.run(cell, config, reverse_only)
 
-    def _place(self, tokens: tuple[int, ...], static: Array | None, patch: int) -> Array:
-        """What each token knows of where it is."""
+    def _place_and_time(
+        self, tokens: tuple[int, ...], patch: int, static: Array | None, clock: Array | None
+    ) -> Array:
+        """What each token knows of where it is and, at each step, of when."""
         width = self.config.width
         place = self.param("position", uniform(0.1), (1, *tokens, width)).astype(self.dtype)
-        if static is None:
-            return place
-        patches = to_patches(as_images(static[None, None]), patch, 1)[0].astype(self.dtype)
-        return place + Dense(width, gain=0.5, name="static")(patches)
+        if static is not None:
+            patches = to_patches(as_images(static[None, None]), patch, 1)[0].astype(self.dtype)
+            place = place + Dense(width, gain=0.5, name="static")(patches)
+        if clock is None:
+            return place[None]
+        time = Dense(width, gain=0.5, name="clock")(clock.astype(self.dtype))
+        return place[None] + rearrange(time, "b n w -> n b 1 1 w")

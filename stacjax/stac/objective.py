@@ -1,26 +1,21 @@
-"""STAC's loss: MSE, SSIM and the adversarial term, with teacher forcing and Mixup."""
+"""STAC's loss, L = w1 MSE + w2 (1 - SSIM) + w3 L_adv, with teacher forcing and Mixup."""
 
 import math
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from einops import rearrange
 from jaxtyping import Array, ArrayLike, Float, Int, Key, PRNGKeyArray, PyTree
 
-from stacjax.layers.backend import stored
-from stacjax.layers.patches import from_patches, to_patches
+from stacjax.layers.patches import as_one_batch, from_patches, to_patches
 from stacjax.stac.config import LossConfig
 from stacjax.stac.discriminator import Discriminator
-from stacjax.stac.frame_loss import frame_loss
+from stacjax.stac.frame_loss import PerExample, frame_loss
 from stacjax.stac.model import STAC
-from stacjax.stac.training_data import TrainingData
+from stacjax.stac.rollout import Segments
+from stacjax.stac.training_data import TrainingData, Windows
 
-Images = Float[Array, "batch _time _channels rows cols"]
-Segments = Float[Array, "_segments batch _token_rows _token_cols _values"]
-PerExample = Float[Array, " batch"]
 Weights = dict[str, PyTree]
 
 TRUSTS = (1.0, 0.75, 0.5, 0.25)
@@ -39,58 +34,56 @@ class StacObjective:
     complete: bool = False
     """Whether no cell is ever missing, which saves the masks."""
 
-    def init(self, key: PRNGKeyArray, corpus: TrainingData) -> Weights:
+    def init(self, key: PRNGKeyArray, data: TrainingData) -> Weights:
         """Fresh weights for the model, and for the discriminator if the loss has one."""
-        model_key, critic_key = jax.random.split(key)
-        known, _, clock = self._gather(corpus, jnp.zeros(1, int), self.model.horizon)
+        model_key, discriminator_key = jax.random.split(key)
+        history, _, clock = data.windows(jnp.zeros(1, int), self.history, self.model.horizon)
         params = self.model.init(
-            model_key, known, self.model.horizon, clock, corpus.static, method="rollout"
+            model_key, history, self.model.horizon, clock, data.static, method="rollout"
         )["params"]
         weights = {"model": {name: p for name, p in params.items() if name != "linear"}}
         if self.config.adversarial:
-            outputs = known[:, :, : len(corpus.scale)]
-            patches = to_patches(outputs, *self._layout(corpus))[0]
-            weights["discriminator"] = self._critic.init(critic_key, patches)["params"]
+            patches = to_patches(history[:, :, : data.outputs], *self._layout(data))[0]
+            variables = self._discriminator.init(discriminator_key, patches)
+            weights["discriminator"] = variables["params"]
         return weights
 
     def loss(
         self,
         weights: Weights,
-        corpus: TrainingData,
+        data: TrainingData,
         examples: Int[Array, " batch"],
         keys: Key[Array, " batch"],
         progress: Float[Array, ""],
     ) -> tuple[PerExample, dict[str, PerExample]]:
         """The model's loss plus the discriminator's; each reaches only its own weights."""
         config, horizon = self.config, self.model.horizon
-        _, segment = self._layout(corpus)
+        _, segment = self._layout(data)
         # The discriminator also judges frames that have no labels, up to a whole segment of them.
-        leads = (horizon // segment + 1) * segment if config.adversarial else horizon
-        known, truth, clock = self._gather(corpus, examples, leads)
-        outputs = corpus.scale.shape[0]
-        teaching = {}
-        if config.forcing(horizon, segment):
-            teaching = {
-                "truth": truth.at[:, :, outputs:].set(jnp.nan),
-                "mixup": self.mixup(keys, progress, segment),
-            }
-        rollout = self._rollout(weights, corpus, known, leads, clock, **teaching)
-        truth = truth[:, :, :outputs]
-        labelled = clock[:, self.history : self.history + horizon]
-        forecast = self._labelled(rollout, corpus)
-        loss, terms = frame_loss(forecast, truth, labelled, corpus, config, self.complete)
+        unlabelled = segment - horizon % segment if config.adversarial else 0
+        windows = data.windows(examples, self.history, horizon, unlabelled)
+        mixup = self.mixup(keys, progress, segment) if config.forcing(horizon, segment) else None
+        forecast = self._forecast(weights, data, windows, mixup)
+
+        loss, terms = self._frame_loss(forecast, data, windows, config)
         if config.adversarial:
-            real = jnp.concatenate([known[:, :, :outputs], truth], axis=1)
-            terms["adversarial"], terms["discriminator"] = self._adversarial(
-                weights["discriminator"], corpus, real, rollout
-            )
+            terms |= self._adversarial(weights["discriminator"], forecast, data, windows)
             loss = loss + config.adversarial * terms["adversarial"]
         return loss + terms.get("discriminator", 0), {"loss": loss, **terms}
 
-    def cpu_batch(self, corpus: TrainingData) -> int:
-        """The examples that a core takes at once."""
-        _, channels, rows, cols = corpus.anomalies.shape
-        return self.model.cpu_batch(self.history, rows, cols, channels)
+    def errors(
+        self, weights: Weights, data: TrainingData, examples: Int[Array, " batch"]
+    ) -> Float[Array, "batch options"]:
+        """The MSE term of a free-running forecast, at each of `TRUSTS`."""
+        windows = data.windows(examples, self.history, self.model.horizon)
+
+        def error(trust: Array) -> Array:
+            trusting = data._replace(linear=data.linear | {"trust": trust})
+            forecast = self._forecast(weights, trusting, windows)
+            return self._frame_loss(forecast, data, windows, _MSE_ALONE)[0]
+
+        # Trust scales only the output, so the network still runs once.
+        return jax.vmap(error, out_axes=1)(jnp.array(TRUSTS))
 
     def mixup(
         self, keys: Key[Array, " batch"], progress: Float[ArrayLike, ""], segment: int
@@ -100,89 +93,81 @@ class StacObjective:
         fade = jnp.maximum(1 - progress / self.config.forcing(self.model.horizon, segment), 0)
         return fade * jax.vmap(lambda key: jax.random.uniform(key, (segments,)))(keys)
 
-    def errors(
-        self, weights: Weights, corpus: TrainingData, examples: Int[Array, " batch"]
-    ) -> Float[Array, "batch options"]:
-        """The MSE term of a free-running forecast, at each of `TRUSTS`."""
-        known, truth, clock = self._gather(corpus, examples, self.model.horizon)
+    def cpu_batch(self, data: TrainingData) -> int:
+        """The examples that a core takes at once."""
+        _, channels, rows, cols = data.anomalies.shape
+        return self.model.cpu_batch(self.history, rows, cols, channels)
 
-        def error(trust: Array) -> Array:
-            trusting = corpus._replace(linear=corpus.linear | {"trust": trust})
-            rollout = self._rollout(weights, trusting, known, self.model.horizon, clock)
-            forecast = self._labelled(rollout, corpus)
-            labels = truth[:, :, : len(corpus.scale)], clock[:, self.history :]
-            return frame_loss(forecast, *labels, corpus, _MSE_ALONE, self.complete)[0]
-
-        # Trust scales only the output, so the network still runs once.
-        return jax.vmap(error, out_axes=1)(jnp.array(TRUSTS))
-
-    @property
-    def _critic(self) -> Discriminator:
-        return Discriminator(wrap=self.model.wrap)
-
-    def _layout(self, corpus: TrainingData) -> tuple[int, int]:
-        return self.model.layout(self.history, *corpus.area.shape)
-
-    def _gather(
-        self, corpus: TrainingData, examples: Array, leads: int
-    ) -> tuple[Images, Images, Array]:
-        """Each window's history and labels, and the clock for `leads` frames after the history."""
-
-        def frames(array: Array, starts: Array, length: int) -> Array:
-            return jax.vmap(partial(jax.lax.dynamic_slice_in_dim, array, slice_size=length))(starts)
-
-        places = examples
-        if corpus.starts is not None:
-            number = jnp.argmax(examples[:, None] == corpus.starts[None], 1)
-            places = number * (self.history + self.model.horizon)
-        known = frames(corpus.anomalies, places, self.history)
-        truth = frames(corpus.anomalies, places + self.history, self.model.horizon)
-        return known, truth, frames(corpus.clock, examples, self.history + leads)
-
-    def _rollout(
-        self,
-        weights: Weights,
-        corpus: TrainingData,
-        known: Images,
-        leads: int,
-        clock: Array,
-        **teaching: Any,  # noqa: ANN401
+    def _forecast(
+        self, weights: Weights, data: TrainingData, windows: Windows, mixup: Array | None = None
     ) -> Segments:
-        """The forecast of the output channels, in patches."""
-        variables = {"params": weights["model"] | {"linear": corpus.linear}}
+        """The output channels in patches, for every frame of the clock that follows the history."""
+        history, truth, clock = windows
         patches = self.model.apply(
-            variables, known, leads, clock, corpus.static, **teaching, pooled=True, method="rollout"
+            {"params": weights["model"] | {"linear": data.linear}},
+            history,
+            clock.shape[1] - self.history,
+            clock,
+            data.static,
+            truth.at[:, :, data.outputs :].set(jnp.nan),  # Only the outputs are taught.
+            mixup,
+            reverse_only=True,
+            method="rollout",
         )
-        cells = rearrange(jnp.asarray(patches), "... (cells v) -> ... cells v", v=known.shape[2])
-        return rearrange(cells[..., : corpus.scale.shape[0]], "... cells v -> ... (cells v)")
+        cells = rearrange(jnp.asarray(patches), "... (cells v) -> ... cells v", v=history.shape[2])
+        return rearrange(cells[..., : data.outputs], "... cells v -> ... (cells v)")
 
-    def _labelled(self, rollout: Segments, corpus: TrainingData) -> Images:
-        """The labelled leads of a rollout."""
-        patch, segment = self._layout(corpus)
-        labelled = rollout[: math.ceil(self.model.horizon / segment)]
-        return from_patches(labelled, patch, segment, (self.model.horizon, *corpus.area.shape))
+    def _frame_loss(
+        self, forecast: Segments, data: TrainingData, windows: Windows, config: LossConfig
+    ) -> tuple[PerExample, dict[str, PerExample]]:
+        """w1 MSE + w2 (1 - SSIM), over the leads that have labels."""
+        horizon, (patch, segment) = self.model.horizon, self._layout(data)
+        labelled = forecast[: math.ceil(horizon / segment)]
+        images = from_patches(labelled, patch, segment, (horizon, *data.area.shape))
+        truth = windows.truth[:, :, : data.outputs]
+        clock = windows.clock[:, self.history : self.history + horizon]
+        return frame_loss(images, truth, clock, data, config, self.complete)
 
     def _adversarial(
-        self, critic: PyTree, corpus: TrainingData, real: Images, fake: Segments
-    ) -> tuple[Array, Array]:
-        """Least-squares GAN losses, the model's and the discriminator's, over whole segments."""
-        patch, segment = self._layout(corpus)
-        # One real segment balances the two classes as well as several would.
+        self, params: PyTree, forecast: Segments, data: TrainingData, windows: Windows
+    ) -> dict[str, PerExample]:
+        """The model's (C(forecast) - 1)^2, and C's own ((C(real) - 1)^2 + C(forecast)^2) / 2."""
+        segments = self._real_and_forecast(forecast, data, windows)
+        patches = as_one_batch(segments.astype(self.model.dtype))
+
+        def scores(params: PyTree, patches: Array) -> Array:
+            each = jnp.asarray(self._discriminator.apply({"params": params}, patches), jnp.float32)
+            return rearrange(each, "(n b) r c -> b n (r c)", n=len(segments))
+
+        # The same values, which XLA computes once, with a gradient for one adversary each.
+        for_model = scores(jax.lax.stop_gradient(params), patches)
+        for_discriminator = scores(params, jax.lax.stop_gradient(patches))
+        real, fake = for_discriminator[:, 0], for_discriminator[:, 1:]
+        return {
+            "adversarial": jnp.mean((for_model[:, 1:] - 1) ** 2, (1, 2)),
+            "discriminator": (jnp.mean((real - 1) ** 2, 1) + jnp.mean(fake**2, (1, 2))) / 2,
+        }
+
+    def _real_and_forecast(
+        self, forecast: Segments, data: TrainingData, windows: Windows
+    ) -> Segments:
+        """The last real segment, which balances the classes as well as several, then the forecast.
+
+        A cell that is ever missing is zero in both, so that it cannot tell them apart.
+        """
+        patch, segment = self._layout(data)
+        frames = windows.history, windows.truth
+        real = jnp.concatenate([images[:, :, : data.outputs] for images in frames], axis=1)
         last = real[:, -segment:]
         if not self.complete:
             whole = jnp.broadcast_to(~jnp.isnan(real).any(1, keepdims=True), last.shape)
             last = jnp.where(whole, last, 0)
-            fake = fake * to_patches(whole.astype(last.dtype), patch, segment)
-        both = jnp.concatenate([to_patches(last, patch, segment), fake]).astype(self.model.dtype)
-        patches = stored(rearrange(both, "n b r c v -> (n b) r c v"))
+            forecast = forecast * to_patches(whole.astype(last.dtype), patch, segment)
+        return jnp.concatenate([to_patches(last, patch, segment), forecast])
 
-        def scores(params: PyTree, patches: Array) -> Array:
-            each = jnp.asarray(self._critic.apply({"params": params}, patches), jnp.float32)
-            return rearrange(each, "(n b) r c -> b n (r c)", n=len(both))
+    @property
+    def _discriminator(self) -> Discriminator:
+        return Discriminator(wrap=self.model.wrap)
 
-        # These are the same values, which XLA computes once.
-        judged = scores(jax.lax.stop_gradient(critic), patches)
-        judging = scores(critic, jax.lax.stop_gradient(patches))
-        fooling = jnp.mean((judged[:, 1:] - 1) ** 2, (1, 2))
-        telling = jnp.mean((judging[:, 0] - 1) ** 2, 1) + jnp.mean(judging[:, 1:] ** 2, (1, 2))
-        return fooling, telling / 2
+    def _layout(self, data: TrainingData) -> tuple[int, int]:
+        return self.model.layout(self.history, *data.area.shape)

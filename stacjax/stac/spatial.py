@@ -5,9 +5,10 @@ from typing import NamedTuple
 from flax import linen as nn
 
 from stacjax.layers.attention import Attention, SelfAttention
-from stacjax.layers.backend import traced_once
-from stacjax.layers.dense import Affine, Dense, NormedPair, Tokens, rms_norm
-from stacjax.layers.remat import kept, kept_tanh
+from stacjax.layers.autodiff import saved, tanh
+from stacjax.layers.dense import Affine, Dense, NormedPair, Tokens
+from stacjax.layers.hints import traced_once
+from stacjax.layers.norm import rms_norm
 from stacjax.layers.spectral import Gains, spectral_filter
 
 
@@ -23,9 +24,9 @@ class Fourier(NamedTuple):
 
     @traced_once
     def __call__(self, x: Tokens) -> Tokens:
-        x = kept(x + spectral_filter(x, self.gains))
+        x = saved(x + spectral_filter(x, self.gains))
         gate, value = self.gate_and_value(x)
-        return x + self.output(kept_tanh(gate) * value)
+        return x + self.output(tanh(gate) * value)
 
 
 class Spatial(NamedTuple):

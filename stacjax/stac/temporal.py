@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array
 
+from stacjax.layers.autodiff import tanh
 from stacjax.layers.convolution import Convolution
 from stacjax.layers.dense import Affine, Dense, Tokens
 from stacjax.layers.ode import integrate
-from stacjax.layers.remat import kept_tanh
 
 
 class Temporal(NamedTuple):
@@ -29,7 +29,7 @@ class Temporal(NamedTuple):
 
     def __call__(self, state: Tokens) -> Tokens:
         def slope(now: tuple[Array, Array]) -> tuple[Array, Array]:
-            hidden = kept_tanh(now[0])
+            hidden = tanh(now[0])
             return self.both(hidden.astype(state.dtype)).astype(jnp.float32), hidden
 
         start = self.narrow(state).astype(jnp.float32)

@@ -1,8 +1,19 @@
 """What STAC trains on."""
 
+from functools import partial
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
+
+
+class Windows(NamedTuple):
+    """A batch of examples."""
+
+    history: Float[Array, "batch history channels rows cols"]
+    truth: Float[Array, "batch horizon channels rows cols"]
+    clock: Float[Array, "batch frames terms"]
 
 
 class TrainingData(NamedTuple):
@@ -22,3 +33,24 @@ class TrainingData(NamedTuple):
     """The parameters of the linear path, which are not trained."""
     starts: Int[Array, " windows"] | None = None
     """If given, `anomalies` holds only the windows that start at these frames, end to end."""
+
+    @property
+    def outputs(self) -> int:
+        return len(self.scale)
+
+    def windows(
+        self, examples: Int[Array, " batch"], history: int, horizon: int, unlabelled: int = 0
+    ) -> Windows:
+        """The windows that start at these frames. Their clock runs on for `unlabelled` frames."""
+        places = examples
+        if self.starts is not None:
+            places = jnp.argmax(examples[:, None] == self.starts[None], 1) * (history + horizon)
+        return Windows(
+            _slices(self.anomalies, places, history),
+            _slices(self.anomalies, places + history, horizon),
+            _slices(self.clock, examples, history + horizon + unlabelled),
+        )
+
+
+def _slices(array: Array, starts: Array, length: int) -> Array:
+    return jax.vmap(partial(jax.lax.dynamic_slice_in_dim, array, slice_size=length))(starts)

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from stacjax.layers.cpu import stencil
+from stacjax.layers.cpu import convolution
 from stacjax.layers.stencil import apply_stencil, stencil_forecast
 
 RNG = np.random.default_rng(0)
@@ -13,11 +13,11 @@ RNG = np.random.default_rng(0)
 def test_stencil_equals_its_plain_sum_in_one_band_or_several(
     plain_convolution, monkeypatch, each_path, wrap, rows
 ):
-    monkeypatch.setattr(stencil, "_VALUES_A_BAND", 1)
+    monkeypatch.setattr(convolution, "_VALUES_A_BAND", 1)
     images, kernel = RNG.normal(size=(2, 3, 2, rows, 6)), RNG.normal(size=(5, 5, 6, 4))
     results = jax.jit(lambda *arrays: apply_stencil(*arrays, wrap))(images, kernel)
-    for known, result in zip(images, results, strict=True):
-        expected = plain_convolution(np.dstack(known.reshape(6, rows, 6)), kernel, wrap, True)
+    for history, result in zip(images, results, strict=True):
+        expected = plain_convolution(np.dstack(history.reshape(6, rows, 6)), kernel, wrap, True)
         np.testing.assert_allclose(np.dstack(result.reshape(4, rows, 6)), expected, atol=1e-4)
 
 

@@ -169,7 +169,7 @@ def test_an_accelerators_rollout_has_the_cpus_value_and_gradient(accelerator, se
 
     def loss(variables):
         history, truth = (as_images(jnp.asarray(frames)) for frames in (HISTORY, TRUTH))
-        teaching = {"truth": truth, "mixup": jnp.full((2, 3), 0.3), "pooled": True}
+        teaching = {"truth": truth, "mixup": jnp.full((2, 3), 0.3), "reverse_only": True}
         return jnp.sum(jnp.sin(model.apply(variables, history, 6, **teaching, method="rollout")))
 
     variables = random_variables(model)

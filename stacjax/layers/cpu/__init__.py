@@ -1,1 +1,1 @@
-"""Forms that are faster on a CPU. Each equals the plain form in the layer that chooses it."""
+"""Forms that are faster on a CPU. `stacjax.layers.forms` says which plain form each one equals."""

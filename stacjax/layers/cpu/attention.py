@@ -7,17 +7,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from stacjax.layers.backend import permute, unfused
-from stacjax.layers.remat import kept
-
-Roles = Float[Array, "batch tokens 3 heads size"]
-"""Queries, keys and values."""
-Mixed = Float[Array, "batch tokens heads size"]
+from stacjax.layers.autodiff import saved
+from stacjax.layers.cpu.hints import permute, unfused
 
 _SCORES_A_BLOCK, _FEWEST_QUERIES = 2**17, 128
 
 
-def attend_in_blocks(tokens: Roles) -> Mixed:
+def attend_in_blocks(
+    tokens: Float[Array, "batch tokens 3 heads size"],
+) -> Float[Array, "batch tokens heads size"]:
     """softmax(Q K^T / sqrt(d)) V, in memory that grows linearly with the tokens."""
     batch, count, _, heads, size = tokens.shape
     blocks = math.ceil(count / max(_SCORES_A_BLOCK / count, _FEWEST_QUERIES))
@@ -53,7 +51,7 @@ def _attend_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
 
     Each block's P is computed again from its normaliser, so that it need not be stored.
     """
-    mixed, normaliser = map(kept, _attend_with_normaliser(*primals))
+    mixed, normaliser = map(saved, _attend_with_normaliser(*primals))
 
     def head(arrays: tuple) -> tuple[Array, ...]:
         key, value, key_dot, value_dot, *blocks = arrays

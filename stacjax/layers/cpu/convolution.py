@@ -1,24 +1,34 @@
-"""The linear path's convolution for a CPU, in bands of rows that stay in its cache."""
+"""Convolutions for a CPU, as shifted copies that are multiplied or added up."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 from einops import rearrange
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
-from stacjax.layers.backend import permute, unfused
-from stacjax.layers.convolution import pad_grid
+from stacjax.layers.cpu.hints import permute, unfused
+from stacjax.layers.gaussian import smooth
+from stacjax.layers.grid import neighbourhoods, pad_grid
 
 _VALUES_A_BAND = 2**20
 
 
-def stencil_by_bands(
-    images: Float[Array, "batch history channels rows cols"],
-    kernel: Float[Array, "size size inputs outputs"],
-    wrap: bool,
-) -> Float[Array, "batch leads channels rows cols"]:
-    """Equals `apply_stencil`, and unlike `lax.conv` is as fast with few channels as with many.
+def convolve_by_product(x: Array, layer: Callable[[Array], Array], wrap: bool) -> Array:
+    """Inside a `lax.scan`, its gradient is over ten times faster than that of `lax.conv`."""
+    return layer(neighbourhoods(x, 3, wrap))
+
+
+def blur_in_two_passes(images: Array, rows: int, cols: int) -> Array:
+    """Each pass is written to memory, so that nothing which reads it computes it again."""
+    half = unfused(partial(smooth, axis=1, reach=rows), images)
+    return unfused(partial(smooth, axis=2, reach=cols), half)
+
+
+def stencil_by_bands(images: Array, kernel: Array, wrap: bool) -> Array:
+    """By bands of rows that stay in the cache. Unlike `lax.conv`, it is fast with few channels.
 
     One matrix product takes the images' shifts along the rows to a result for each column of the
     kernel, and those add up shifted along the columns.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from einops import rearrange
 
-from stacjax.layers.backend import corner, padded, permute
+from stacjax.layers.hints import cropped, padded, permute
 
 X = np.random.default_rng(0).normal(size=(12, 1, 20, 30)).astype("f")
 
@@ -33,4 +33,4 @@ def test_padding_and_cropping_are_the_plain_ones():
         lambda x: padded(x, (12, 2, 25, 33), (0, 1, 2, 0)),
         lambda x: jnp.pad(x, ((0, 0), (1, 0), (2, 3), (0, 3))),
     )
-    assert_same_map(lambda x: corner(x, (5, 1, 19, 7)), lambda x: x[:5, :, :19, :7])
+    assert_same_map(lambda x: cropped(x, (5, 1, 19, 7)), lambda x: x[:5, :, :19, :7])
