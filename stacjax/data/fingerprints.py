@@ -37,12 +37,13 @@ class Fingerprints(NamedTuple):
         return cls(
             by_date=np.array(record.times.dated and fitted.any(1).all()),
             stamps=record.times.stamps()[time],
-            joined=np.append(np.diff(record.ticks[time]) <= 1, False),
+            joined=np.append(np.diff(record.step_numbers[time]) <= 1, False),
             sketches=_sketches(record, statistics)[trajectory, time],
             checksums=np.where(np.isin(own, sums[~fitted]), -1, own),
         )
 
     def within(self, record: Record, statistics: Statistics) -> Frames:
+        """Which frames of `record` the model was fitted on."""
         stamps = record.times.stamps()
         first: np.ndarray = self.stamps.searchsorted(stamps, "left")
         end: np.ndarray = self.stamps.searchsorted(stamps, "right")
@@ -51,13 +52,13 @@ class Fingerprints(NamedTuple):
             # Before the first fitted time this reads the last entry, which is False.
             between: np.ndarray = self.joined[end - 1]
             return record.usable & (same_time | between)
-        seen: np.ndarray = np.isin(record.checksums, self.checksums)
+        fitted: np.ndarray = np.isin(record.checksums, self.checksums)
         sketches = _sketches(record, statistics)
         for time in same_time.nonzero()[0].tolist():
             apart: np.ndarray = sketches[:, time, None] - self.sketches[first[time] : end[time]]
             alike: np.ndarray = abs(apart) < _SKETCH_TOLERANCE
-            seen[:, time] |= alike.all(-1).any(-1)
-        return seen
+            fitted[:, time] |= alike.all(-1).any(-1)
+        return fitted
 
 
 def _sketches(record: Record, statistics: Statistics) -> Float[np.ndarray, "trajectories time _"]:

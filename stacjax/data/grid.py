@@ -49,6 +49,16 @@ class Grid:
         area = np.abs(np.outer(np.diff(self._extent(rows)), np.diff(cols)))
         return (area / area.mean()).astype(np.float32)
 
+    def inside(
+        self, south: float, north: float, west: float, east: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows and which columns lie in a region, in either convention of longitude."""
+        rows, cols = np.array(self.rows), np.array(self.cols)
+        in_rows = (rows >= min(south, north)) & (rows <= max(south, north))
+        if not self.spherical:
+            return in_rows, (cols >= west) & (cols <= east)
+        return in_rows, (east - west >= 360) | ((cols - west) % 360 <= (east - west) % 360)
+
     def ordered(self) -> "Grid":
         """The same cells, with neighbours side by side.
 

@@ -3,15 +3,22 @@
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 from jaxtyping import Bool, Float, Int
 
-from stacjax.data.piece import Alignment, Block
+from stacjax.data.labels import Block, Template
 from stacjax.data.schema import Schema
 from stacjax.data.store import Store, blocks
 from stacjax.data.timeaxis import Times
+
+
+class _Summary(NamedTuple):
+    extremes: np.ndarray
+    checksums: np.ndarray
+    complete: bool
 
 
 @dataclass(frozen=True)
@@ -27,14 +34,14 @@ class Record:
     frames: Store
     """By frame, row, column and channel."""
     times: Times
-    ticks: Int[np.ndarray, " time"]
+    step_numbers: Int[np.ndarray, " time"]
     """Steps since the first time; a jump is a gap."""
     static: Float[np.ndarray, "rows cols fields"]
-    origins: dict[str, Alignment]
-    """For each variable, the piece whose labels a forecast takes."""
+    templates: dict[str, Template]
+    """How the files arrange and label each variable that is forecast."""
     attrs: dict[str, str]
     notes: tuple[str, ...]
-    """What the reader left out, for the user."""
+    """What the reader left out or converted, for the user."""
 
     @property
     def values(self) -> Block:
@@ -51,12 +58,21 @@ class Record:
 
     @property
     def trajectory_dim(self) -> str | None:
-        return next(iter(self.origins.values())).piece.trajectory
+        return self._first_template.trajectory
+
+    @property
+    def grid_dims(self) -> tuple[str, str]:
+        """What a labelled forecast calls its rows and columns."""
+        return self._first_template.grid_dims
+
+    @property
+    def _first_template(self) -> Template:
+        return next(iter(self.templates.values()))
 
     @property
     def extremes(self) -> Float[np.ndarray, "2 frames channels"]:
         """The least and the greatest value in each frame; NaN where a channel has none."""
-        return self._survey[0]
+        return self._summary.extremes
 
     @cached_property
     def usable(self) -> Bool[np.ndarray, "trajectories time"]:
@@ -66,15 +82,16 @@ class Record:
     @property
     def checksums(self) -> Int[np.ndarray, "trajectories time"]:
         """A number for each frame that changes with its values."""
-        return self._survey[1].reshape(self.trajectories, -1)
+        return self._summary.checksums.reshape(self.trajectories, -1)
 
     @property
     def complete(self) -> bool:
         """Whether no value is missing."""
-        return self._survey[2]
+        return self._summary.complete
 
     @cached_property
-    def _survey(self) -> tuple[np.ndarray, np.ndarray, bool]:
+    def _summary(self) -> _Summary:
+        """All that is gathered in one pass over the frames."""
         extremes, sums, complete = [], [], True
         for block in blocks(np.arange(len(self.frames)), self.frames[0].size):
             frames = self.frames[block]
@@ -82,10 +99,11 @@ class Record:
             extremes.append([f.reduce(f.reduce(frames, 1), 1) for f in (np.fmin, np.fmax)])
             sums += [zlib.crc32(np.ascontiguousarray(frame, np.float32).data) for frame in frames]
             complete = complete and not np.isnan(frames.min())
-        return np.concatenate(extremes, 1), np.array(sums), complete
+        return _Summary(np.concatenate(extremes, 1), np.array(sums), complete)
 
     @cached_property
     def phases(self) -> Float[np.ndarray, "frames 2"]:
+        """How far each frame is through its day and its year."""
         return np.tile(self.times.phases(), (self.trajectories, 1))
 
     def windows(
@@ -100,7 +118,7 @@ class Record:
         if count < length:
             return np.zeros(0, int)
         slide = np.lib.stride_tricks.sliding_window_view
-        unbroken = np.ptp(slide(self.ticks, length), axis=-1) == length - 1
+        unbroken = np.ptp(slide(self.step_numbers, length), axis=-1) == length - 1
         complete = slide(self.usable, length, axis=1).all(-1)
         inside = slide(self.usable & targets, length, axis=1)[..., history:].all(-1)
         chosen = np.arange(len(unbroken)) % stride == 0
@@ -109,16 +127,19 @@ class Record:
 
     def ends_unbroken(self, length: int) -> bool:
         """Whether every trajectory's last `length` frames are usable and consecutive."""
-        return bool(self.usable[:, -length:].all() and np.ptp(self.ticks[-length:]) == length - 1)
+        consecutive = np.ptp(self.step_numbers[-length:]) == length - 1
+        return bool(consecutive and self.usable[:, -length:].all())
 
     def label(self, values: Block, times: Times) -> xr.Dataset:
-        """A forecast of every trajectory, labelled as this record's files are."""
-        channels = {v.name: where for v, where in self.schema.channel_slices() if v.forecast}
-        origins = {name: origin for name, origin in self.origins.items() if name in channels}
-        first = next(iter(origins.values()))
-        arrays = [o.label(values[..., channels[name]], times, first) for name, o in origins.items()]
+        """A forecast of every trajectory, labelled as this record's files are, in their units."""
+        channels = {variable.name: where for variable, where in self.schema.channel_slices()}
+        first = self._first_template
+        arrays = [
+            template.label(values[..., channels[name]], times, first)
+            for name, template in self.templates.items()
+        ]
         # Scalar coordinates that conflict, such as the heights of two variables, are dropped.
         dataset = xr.merge(arrays, compat="minimal", join="outer")
         dataset.attrs = dict(self.attrs)
-        leads = self.schema.step.lead_times(len(times), str(first.piece.time))
+        leads = self.schema.step.lead_times(len(times), first.time)
         return dataset.assign_coords(lead_time=leads)

@@ -7,6 +7,9 @@ from itertools import accumulate, product
 from stacjax.data.grid import Grid
 from stacjax.data.timeaxis import Step
 
+ENSEMBLE_NAMES = {"number", "member", "member_id", "realization", "ensemble", "ens"}
+"""Dimensions whose trajectories are members of one ensemble, and not independent runs."""
+
 
 @dataclass(frozen=True)
 class Variable:

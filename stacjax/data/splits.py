@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-from stacjax.data.read.axes import ENSEMBLE_NAMES
-from stacjax.data.read.selection import in_span
 from stacjax.data.record import Record
+from stacjax.data.schema import ENSEMBLE_NAMES
 from stacjax.errors import InputError
 
 Frames = Bool[np.ndarray, "trajectories time"]
@@ -69,9 +68,10 @@ def _require_frames(record: Record, history: int, horizon: int, tested: bool) ->
         return
     largest = (count - history) // horizons
     remedy = f"lower --horizon to {largest}" if largest > 0 else "lower --history and --horizon"
+    purpose = "train and test" if tested else "train"
     raise InputError(
         f"{record.name} has {count} frames at a step of {record.schema.step}, but history "
-        f"{history} and horizon {horizon} need {needed} to train{' and test' * tested}. "
+        f"{history} and horizon {horizon} need {needed} to {purpose}. "
         f"Give more data, or {remedy}."
     )
 
@@ -86,7 +86,7 @@ def _by_shares(count: int, shares: list[float], each: int, training: int) -> np.
 
 def _by_dates(record: Record, starts: Split) -> np.ndarray:
     try:
-        edges = [in_span(record.times, str(s).removesuffix(".0"), None).start for s in starts]
+        edges = [record.times.between(str(s).removesuffix(".0"), None).start for s in starts]
     except InputError as error:
         raise InputError(f"Cannot split by {starts}. Give {_FORMS}.") from error
     if edges[0] > edges[1]:

@@ -14,10 +14,12 @@ PerChannel = Float[np.ndarray, " channels"]
 
 
 class Statistics(NamedTuple):
-    """`scaler` is the model's. `normal` is the baselines', which no setting weakens."""
+    """Everything that a model needs to know of its training values."""
 
     scaler: Scaler
-    normal: Scaler
+    """The model's, which the settings may simplify."""
+    baseline_scaler: Scaler
+    """Each cell's mean and cycles, whatever the settings, so that no baseline is weakened."""
     low: PerChannel
     span: PerChannel
     """With `low`, the range of the training values; 1 for a constant."""
@@ -32,15 +34,15 @@ class Statistics(NamedTuple):
         frames, chosen = record.frames, np.flatnonzero(training)
         # Mid-month stamps fall at noon or at midnight, which is no sample of the daily cycle.
         phases = record.phases * [record.schema.step.unit != "months", 1]
-        normal = scaler = fit_scaler(frames, phases, chosen)
-        cell_means = config.cell_means and (normal.harmonics.any() or means_persist(frames, chosen))
+        full = scaler = fit_scaler(frames, phases, chosen)
+        cell_means = config.cell_means and (full.harmonics.any() or means_persist(frames, chosen))
         if not (cell_means and config.cycles):
             scaler = fit_scaler(frames, phases, chosen, bool(cell_means), config.cycles)
         low, high = _range(record.extremes[:, chosen])
         mean = scaler.coefficients[0]
         static = _standardised(np.concatenate([mean, np.isnan(mean), record.static], -1))
         span = np.where(high > low, high - low, 1.0)
-        return cls(scaler, normal, low, span, _bounds(record, low, high, config), static)
+        return cls(scaler, full, low, span, _bounds(record, low, high, config), static)
 
     def require_similar(self, record: Record) -> None:
         """Refuse values wholly outside the training range by more than its width.
@@ -59,14 +61,16 @@ class Statistics(NamedTuple):
             )
 
     def to_tree(self) -> dict:
-        """As nested dicts of arrays, for a checkpoint."""
-        return self._asdict() | {"scaler": self.scaler._asdict(), "normal": self.normal._asdict()}
+        """As nested dicts of arrays. Checkpoints call the baselines' scaler `normal`."""
+        tree = self._asdict()
+        tree["scaler"] = self.scaler._asdict()
+        tree["normal"] = tree.pop("baseline_scaler")._asdict()
+        return tree
 
     @classmethod
     def from_tree(cls, tree: dict) -> "Statistics":
-        return cls(**tree)._replace(
-            scaler=Scaler(**tree["scaler"]), normal=Scaler(**tree["normal"])
-        )
+        arrays = {name: tree[name] for name in ("low", "span", "bounds", "static")}
+        return cls(Scaler(**tree["scaler"]), Scaler(**tree["normal"]), **arrays)
 
 
 def _range(extremes: Float[np.ndarray, "2 frames channels"]) -> tuple[PerChannel, PerChannel]:

@@ -73,7 +73,7 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype, name: str) -> Store:
     folder.mkdir(parents=True, exist_ok=True)
     copies = hosts.on_this_node()
     if copies * size > (free := 0.9 * shutil.disk_usage(folder).free):
-        each = f" for each of this node's {copies} tasks" * (copies > 1)
+        each = f" for each of this node's {copies} tasks" if copies > 1 else ""
         raise InputError(
             f"{name} would take {size / 1e9:.1f} GB{each}, and {folder} has {free / 1e9:.1f} GB "
             "free. Lower that with --every, --data.coarsen-to, --data.start or --variables, or "

@@ -33,10 +33,10 @@ class Step:
 
     def in_words(self) -> tuple[float, str]:
         """The step in its most natural unit, such as (6, "hours")."""
-        if self.unit != "seconds":
-            return self.size, (
-                self.plain_unit or "time units"
-            ) if self.unit == "plain" else self.unit
+        if self.unit == "plain":
+            return self.size, self.plain_unit or "time units"
+        if self.unit == "months":
+            return self.size, "months"
         units = (DAY, "days"), (3600, "hours"), (60, "minutes")
         length, name = next((u for u in units if self.size % u[0] == 0), (1, "seconds"))
         return self.size / length, name
@@ -103,6 +103,18 @@ class Times:
 
     def as_array(self) -> xr.DataArray:
         return xr.DataArray(self.values, coords={"time": self.values}, dims="time")
+
+    def between(self, start: str | None, end: str | None) -> slice:
+        """The ordered instants from `start` to `end`, both included. 2020-03 is all of March."""
+        try:
+            ends = [time if time is None or self.dated else float(time) for time in (start, end)]
+            index = self.as_array().indexes["time"] if self.dated else pd.Index(self.numbers)
+            return index.slice_indexer(*ends)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"Cannot find the times from {start or 'the first'} to {end or 'the last'}. Write "
+                f"them like the data's, such as {self.label(0)}."
+            ) from error
 
     def step(self) -> Step:
         """The commonest spacing of two or more ordered instants."""

@@ -77,7 +77,7 @@ class Scorer(struct.PyTreeNode):
         schema = record.schema
         outputs, normal = (
             slice(len(schema.outputs())),
-            Climatology.of(statistics.normal, statistics),
+            Climatology.of(statistics.baseline_scaler, statistics),
         )
         events = Thresholds(
             scaled(thresholds[:, None], statistics)[:, outputs],

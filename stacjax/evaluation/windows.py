@@ -105,7 +105,7 @@ def read_windows(
         small,
         ranks(values, thresholds) if len(thresholds) else None,
         clock_inputs(statistics.scaler),
-        clock_inputs(statistics.normal),
+        clock_inputs(statistics.baseline_scaler),
         indices,
         counted.ravel(),
     )

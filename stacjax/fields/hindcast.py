@@ -11,7 +11,6 @@ from jaxtyping import Bool
 from threadpoolctl import threadpool_limits
 
 from stacjax.data.files import replacing
-from stacjax.data.read.selection import in_span
 from stacjax.data.record import Record
 from stacjax.data.timeaxis import Times
 from stacjax.errors import InputError
@@ -37,18 +36,19 @@ def hindcast_starts(
     """Every `stride`th start in `span` with a whole history, that forecasts no `fitted` frame."""
     starts = np.zeros(record.usable.shape, bool)
     starts.flat[record.windows(history, 0) + history - 1] = True
-    reach = np.searchsorted(record.ticks, record.ticks + horizon, "right") - 1
+    reach = np.searchsorted(record.step_numbers, record.step_numbers + horizon, "right") - 1
     before = fitted.cumsum(1)
     starts &= before[:, reach] == before
     inside = np.zeros(len(record.times), bool)
-    inside[in_span(record.times, *span)] = True
+    inside[record.times.between(*span)] = True
     if not (starts := starts & inside).any():
         raise InputError(
             f"{record.name} has no start time with {history} frames of history, in the span asked "
             "for, whose forecast stays clear of the frames used in fitting. Give later data, or "
             "add --fitted."
         )
-    return starts & ((record.ticks - record.ticks[starts.any(0).argmax()]) % stride == 0)
+    first = record.step_numbers[starts.any(0).argmax()]
+    return starts & ((record.step_numbers - first) % stride == 0)
 
 
 # Between NumPy's small products, its BLAS threads would spin on the cores that JAX needs.

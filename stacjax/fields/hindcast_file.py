@@ -72,7 +72,7 @@ def _in_layout(forecast: xr.Dataset, record: Record) -> xr.Dataset:
     )
     forecast = forecast.rename(lead_time=LEAD)
     forecast[LEAD].attrs["standard_name"] = "forecast_period"
-    dims = next(iter(record.origins.values())).piece.grid.dims
+    dims = record.grid_dims
     if record.schema.grid.spherical:
         forecast = forecast.rename(dict(zip(dims, ("latitude", "longitude"), strict=True)))
         dims = "longitude", "latitude"

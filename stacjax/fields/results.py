@@ -103,7 +103,7 @@ def _facts(model: Forecaster, record: Record) -> dict[str, str]:
         "Trained on": manifest.title,
         "Grid": str(record.schema.grid),
         "Task": f"{task.history} frames to {task.horizon}, {record.schema.step} apart",
-        "Climatology": model.statistics.normal.describe(),
+        "Climatology": model.statistics.baseline_scaler.describe(),
         "Network": f"width {config.model.width}, {config.model.fourier_layers} Fourier layers, "
         f"patch {patch}, segments of {segment} frames",
         "Training": f"batch {config.training.batch}, seed {task.seed}; the forecast takes "

@@ -48,7 +48,7 @@ def _notes(trainer: Trainer) -> list[str]:
     notes = list(record.notes)
     if empty := np.sum(~record.usable):
         notes.append(f"{empty} frame(s) are empty or incomplete; their windows are skipped.")
-    if missing := np.isnan(statistics.normal.coefficients[0]).any(-1).sum():
+    if missing := np.isnan(statistics.baseline_scaler.coefficients[0]).any(-1).sum():
         notes.append(
             f"{missing} cell(s) have no training value: unscored, and missing in forecasts."
         )

@@ -21,7 +21,9 @@ _CALIBRATION_VALUES = 2**22
 
 def fit_baseline(data: Prepared, task: Task) -> Stencil:
     """The linear baseline's stencil, which no setting weakens."""
-    return _fit_stencil(data, task, data.statistics.normal, data.record.schema.grid.is_global)
+    return _fit_stencil(
+        data, task, data.statistics.baseline_scaler, data.record.schema.grid.is_global
+    )
 
 
 def fit_linear_path(data: Prepared, task: Task, network: STAC, baseline: Stencil) -> dict:
@@ -29,7 +31,7 @@ def fit_linear_path(data: Prepared, task: Task, network: STAC, baseline: Stencil
     statistics, grid = data.statistics, data.record.schema.grid
     if not network.config.linear_path:
         stencil = None
-    elif statistics.scaler is statistics.normal and network.wrap == grid.is_global:
+    elif statistics.scaler is statistics.baseline_scaler and network.wrap == grid.is_global:
         stencil = baseline
     else:
         stencil = _fit_stencil(data, task, statistics.scaler, network.wrap)

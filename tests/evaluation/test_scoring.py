@@ -71,7 +71,7 @@ def plain_forecasts(record, statistics, stencil):
     frames = STARTS[:, None] + np.arange(HISTORY + HORIZON)
     past, truth = np.split(record.frames[frames].astype(float), [HISTORY], 1)
     before, after = np.split(record.phases[frames], [HISTORY], 1)
-    own, normal = statistics.scaler, statistics.normal
+    own, normal = statistics.scaler, statistics.baseline_scaler
     anomalies = (past - own.climatology(before)) / own.scale
     damped = Damped(0.8)(anomalies, own.clock(record.phases[frames]), np)
     inputs = np.nan_to_num((past - normal.climatology(before)) / normal.scale)

@@ -49,7 +49,7 @@ def test_a_rearranged_file_gives_the_same_forecast_in_its_own_order(model, forec
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda d: d.assign(t2m=d["t2m"].assign_attrs(units="degC")), "in degC, but K is expected"),
+        (lambda d: d.assign(t2m=d["t2m"].assign_attrs(units="Pa")), "in Pa, but K is expected"),
         (lambda d: d - 273.15, "runs from .* trained on 27"),
         (lambda d: d.assign_coords(lat=d["lat"] + 5), "lat -55 to 65.*lat -60 to 60"),
         (lambda d: d.isel(time=slice(None, None, 2)), "step of 2 days.*step of 1 day"),

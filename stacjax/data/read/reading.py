@@ -11,17 +11,20 @@ from jaxtyping import Float
 
 from stacjax.data.config import DataConfig
 from stacjax.data.grid import Grid
-from stacjax.data.piece import Piece
-from stacjax.data.read.averaging import Timeline, fill, least_instants
-from stacjax.data.read.catalogue import Catalogue
-from stacjax.data.read.selection import in_span
+from stacjax.data.read.alignment import AlignedVariable, align
+from stacjax.data.read.averaging import fill
+from stacjax.data.read.resampling import plan_resampling
 from stacjax.data.read.sources import Data, open_sources
+from stacjax.data.read.variables import FileVariable, VariableIndex
 from stacjax.data.record import Record
-from stacjax.data.schema import Schema
+from stacjax.data.schema import Schema, Variable
 from stacjax.data.store import allocate
 from stacjax.data.timeaxis import Step, Times
+from stacjax.data.units import Conversion
 from stacjax.errors import InputError
 from stacjax.parallel import hosts
+
+_KEPT_ATTRS = ("title", "source")
 
 
 def read_record(
@@ -35,110 +38,61 @@ def read_record(
     check: Callable[[int], None] | None = None,
     share: bool = False,
 ) -> Record:
-    """Read data for training, or, given `like`, in a trained model's order.
+    """Read data for training, or, given `like`, in a trained model's order and units.
 
     `last` reads only that many frames from the end. `check` is given the number of values in a
     frame before any is read. With `share`, each host reads a part and passes it to the others.
     """
     config = config or DataConfig()
+    if like:  # The span was for training, and a trained model carries its own static fields.
+        config = replace(config, start=None, end=None, static=())
+        variables = [variable.name for variable in like.variables]
     with open_sources(data, config.axes) as sources:
-        catalogue = Catalogue(
-            sources, config, [v.name for v in like.variables] if like else variables
-        )
-        if like:
-            expected = like.variables
-            catalogue.choose([variable.name for variable in expected], ())
-        else:
-            outputs = catalogue.choose(variables, config.inputs + config.static)
-            if not outputs:
-                raise InputError("No variable is left to forecast. Name one with --variables.")
-            names = catalogue.choose([*outputs, *config.inputs], ())
-            expected = tuple(catalogue.changing[n][0].describe(n in outputs) for n in names)
-        first = catalogue.changing[expected[0].name][0]
+        # Match the files to one set of variables, on one grid.
+        index = VariableIndex(sources, config, variables)
+        index.require_dynamic(variables or ())
+        expected = like.variables if like else index.choose(variables, config)
+        first = index.dynamic[expected[0].name][0]
         grid = like.grid if like else first.grid.ordered()
-        aligned = {
-            v.name: [piece.aligned(v, grid) for piece in catalogue.changing[v.name]]
-            for v in expected
-        }
-        pieces = [alignment.piece for each in aligned.values() for alignment in each]
-        timeline, notes = _timeline(
-            pieces, every, *((None, None) if like else (config.start, config.end))
-        )
-        step = _step(timeline.frames, first, catalogue.name, like)
-        if last and (skipped := len(timeline.frames) - last) > 0:
-            kept = Times(timeline.frames.values[skipped:])
-            timeline = timeline._replace(frame_of=timeline.frame_of - skipped, frames=kept)
-        ticks = timeline.frames.ticks(step)
-        schema = Schema(expected, grid, step)
-        shape = (first.trajectories * len(ticks), *grid.shape, sum(v.channels for v in expected))
+        aligned = {v.name: align(index.dynamic[v.name], v, grid) for v in expected}
+        files = [file for name in aligned for file in index.dynamic[name]]
+
+        # Lay out the time axis.
+        resampling, notes = plan_resampling(files, every, config.start, config.end)
+        schema = Schema(expected, grid, _step(resampling.frames, first, index.name, like))
+        if last:
+            resampling = resampling.only(slice(-last, None))
+        times = resampling.frames
+        step_numbers = times.ticks(schema.step)
+
+        # Read the values.
+        shape = (first.trajectories * len(times), *grid.shape, sum(v.channels for v in expected))
         if check:
             check(math.prod(shape[1:]))
-        frames = allocate(shape, np.result_type(*{p.dtype for p in pieces}), catalogue.name)
+        frames = allocate(shape, np.result_type(*{file.dtype for file in files}), index.name)
         if share:
-            times = zlib.crc32(timeline.stored.numbers.tobytes())
-            hosts.require_same("data", f"{shape} {times} {zlib.crc32(repr(schema).encode())}")
-        variables_read = [(aligned[v.name], where) for v, where in schema.channel_slices()]
-        fill(frames, variables_read, timeline, share)
-        # A trained model carries its own static fields.
-        static = _static(catalogue, () if like else config.static, grid)
-        origins = {name: aligned[name][0] for name in catalogue.changing if name in aligned}
-        for origin in origins.values():
-            origin.template, origin.members  # noqa: B018 (read while the files are open)
-        attrs = {k: str(v) for k, v in sources[0].dataset.attrs.items() if k in ("title", "source")}
-    if len(gaps := np.flatnonzero(np.diff(ticks) > 1)):
-        notes.append(
-            f"The time axis has {len(gaps)} gap(s), the first after "
-            f"{timeline.frames.label(int(gaps[0]))}; no window crosses one."
+            stored = zlib.crc32(resampling.stored.numbers.tobytes())
+            hosts.require_same("data", f"{shape} {stored} {zlib.crc32(repr(schema).encode())}")
+        by_channels = [(aligned[v.name], channels) for v, channels in schema.channel_slices()]
+        fill(frames, by_channels, resampling, share)
+
+        outputs = {variable.name for variable in expected if variable.forecast}
+        record = Record(
+            name=index.name,
+            schema=schema,
+            frames=frames,
+            times=times,
+            step_numbers=step_numbers,
+            static=_static(index, config.static, grid),
+            templates={n: aligned[n][0].template() for n in index.dynamic if n in outputs},
+            attrs={k: str(v) for k, v in sources[0].dataset.attrs.items() if k in _KEPT_ATTRS},
+            notes=(*_unit_notes(expected, aligned), *notes, *_gap_notes(times, step_numbers)),
         )
-    record = Record(
-        catalogue.name, schema, frames, timeline.frames, ticks, static, origins, attrs, tuple(notes)
-    )
-    for variable, channels in schema.channel_slices():
-        if np.isnan(record.extremes[0, :, channels]).all(0).any():
-            raise InputError(
-                f"{variable.name} in {catalogue.name} is missing everywhere in the frames "
-                "needed. Name the variables to use with --variables, or give other data."
-            )
+    _require_values(record)
     return record
 
 
-def _timeline(
-    pieces: list[Piece], every: str | None, start: str | None, end: str | None
-) -> tuple[Timeline, list[str]]:
-    first = pieces[0]
-    for piece in pieces:
-        kinds = [(p.times.calendar, p.times.values.dtype.kind == "O") for p in (first, piece)]
-        members = [p.trajectory and p.array[p.trajectory].values.tolist() for p in (first, piece)]
-        if kinds[0] != kinds[1] or members[0] != members[1]:
-            raise InputError(
-                f"{first.array.name} in {first.source} and {piece.array.name} in {piece.source} "
-                "differ in their calendar or their members. Make them alike first."
-            )
-    joined = np.concatenate([piece.times.values for piece in pieces])
-    stored = Times(joined[np.unique(Times(joined).numbers, return_index=True)[1]])
-    span, frame_of = in_span(stored, start, end), np.full(len(stored), -1)
-    notes: list[str] = []
-    if not len(chosen := Times(stored.values[span])):
-        raise InputError(
-            f"The data runs from {stored.label(0)} to {stored.label(-1)}, and has no time from "
-            "--data.start to --data.end."
-        )
-    if every is None:
-        frame_of[span] = np.arange(len(chosen))
-        return Timeline(stored, frame_of, chosen), notes
-    periods, period_of = chosen.bins(every)
-    counts = np.bincount(period_of)
-    complete = counts >= least_instants(counts)
-    frame_of[span] = np.where(complete, np.cumsum(complete) - 1, -1)[period_of]
-    if not complete.all():
-        notes.append(
-            f"Left out {np.sum(~complete)} period(s) of {every} that the data covers only in part, "
-            f"the first being {periods.label(int(complete.argmin()))}."
-        )
-    return Timeline(stored, frame_of, Times(periods.values[complete])), notes
-
-
-def _step(frames: Times, first: Piece, name: str, like: Schema | None) -> Step:
+def _step(frames: Times, first: FileVariable, name: str, like: Schema | None) -> Step:
     if len(frames) == 1:
         if like is None:
             raise InputError(f"{name} has a single frame. Training needs a series: give more data.")
@@ -155,10 +109,41 @@ def _step(frames: Times, first: Piece, name: str, like: Schema | None) -> Step:
 
 
 def _static(
-    catalogue: Catalogue, names: Sequence[str], grid: Grid
+    index: VariableIndex, names: Sequence[str], grid: Grid
 ) -> Float[np.ndarray, "rows cols fields"]:
     fields = [np.zeros((*grid.shape, 0))]
-    for piece in map(catalogue.static_piece, names):
-        values = piece.aligned(piece.describe(False), grid).read(slice(None))
-        fields.append(rearrange(values, "n t r c v -> r c (n t v)"))
+    for file in map(index.static_field, names):
+        (aligned,) = align([file], file.describe(forecast=False), grid)
+        fields.append(rearrange(aligned.read(), "n t r c v -> r c (n t v)"))
     return np.concatenate(fields, -1)
+
+
+def _unit_notes(
+    variables: Sequence[Variable], aligned: dict[str, list[AlignedVariable]]
+) -> list[str]:
+    notes = []
+    for variable in variables:
+        converted = [a.file for a in aligned[variable.name] if a.conversion != Conversion()]
+        if converted:
+            more = f" and {len(converted) - 1} more" if len(converted) > 1 else ""
+            units = " and ".join(dict.fromkeys(file.units for file in converted))
+            notes.append(f"Converted {converted[0]}{more} from {units} to {variable.units}.")
+    return notes
+
+
+def _gap_notes(times: Times, step_numbers: np.ndarray) -> list[str]:
+    if not len(gaps := np.flatnonzero(np.diff(step_numbers) > 1)):
+        return []
+    return [
+        f"The time axis has {len(gaps)} gap(s), the first after {times.label(int(gaps[0]))}; "
+        "no window crosses one."
+    ]
+
+
+def _require_values(record: Record) -> None:
+    for variable, channels in record.schema.channel_slices():
+        if np.isnan(record.extremes[0, :, channels]).all(0).any():
+            raise InputError(
+                f"{variable.name} in {record.name} is missing everywhere in the frames "
+                "needed. Name the variables to use with --variables, or give other data."
+            )

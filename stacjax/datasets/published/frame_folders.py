@@ -1,6 +1,5 @@
 """The videos of Chen et al. (2022), stored as system/video/frame.png."""
 
-from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
 
@@ -17,6 +16,6 @@ def read_video_system(folder: PathLike, system: str, side: int = 128) -> Benchma
     files = files_in(root if root.resolve().name == system else root / system, "*.png")
     for _, group in groupby(files, lambda path: path.parent):
         paths = list(group)
-        frames = [open_image(path, None, ExitStack())[0] for path in paths]
+        frames = [open_image(path)[0] for path in paths]
         videos.append(resized(in_sequence(frames, frame_times(paths)), side))
     return Benchmark(as_dataset(videos).assign_attrs(title=system), (0.8, 0.1, 0.1))

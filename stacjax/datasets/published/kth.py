@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
@@ -14,7 +13,7 @@ from stacjax.data.read.formats.pictures import open_video
 from stacjax.datasets.published.benchmark import Benchmark, by_part, files_in, resized
 from stacjax.errors import InputError
 
-_PIECE = 200
+_WINDOWS_A_CLIP = 200
 
 
 def split_by_person(persons: Sequence[int] | np.ndarray) -> list[list[int]]:
@@ -23,15 +22,15 @@ def split_by_person(persons: Sequence[int] | np.ndarray) -> list[list[int]]:
 
 
 def read_kth(folder: PathLike, side: int = 128, window: int = 30) -> Benchmark:
-    """Grey, square frames. Long videos are cut into pieces that hold each `window` just once."""
+    """Grey, square frames. Long videos are cut into clips that hold each `window` just once."""
     clips, persons = [], []
     for path in files_in(folder, "person*.avi"):
         if not (person := re.match(r"person(\d+)", path.name.lower())):
             raise InputError(f"{path.name} does not say its person, as person01_boxing.avi does.")
-        (video,) = open_video(path, None, ExitStack())
+        (video,) = open_video(path)
         frames, height, width, _ = video.shape
-        for start in range(0, frames - window + 1, _PIECE):
-            shape = (min(_PIECE + window - 1, frames - start), height, width, 1)
+        for start in range(0, frames - window + 1, _WINDOWS_A_CLIP):
+            shape = (min(_WINDOWS_A_CLIP + window - 1, frames - start), height, width, 1)
             clips.append(
                 resized(replace(video, shape=shape, read=partial(_grey, video, start)), side)
             )

@@ -12,7 +12,7 @@ import xarray as xr
 
 from stacjax.data.config import DataConfig
 from stacjax.data.files import PathLike, replacing, write_netcdf
-from stacjax.data.read.formats.labelled import open_store
+from stacjax.data.read.formats.self_describing import open_store
 from stacjax.data.read.reading import read_record
 from stacjax.errors import InputError
 from stacjax.parallel import hosts

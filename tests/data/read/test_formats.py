@@ -86,7 +86,7 @@ def test_dates_and_decimals_in_the_names_of_frames(tmp_path):
             Image.fromarray(frame).save(folder / f"r_{name}.png")
         record = read_record(folder)
         np.testing.assert_array_equal(record.values[0], CLIPS[0, :4])
-        assert record.ticks.tolist() == ticks
+        assert record.step_numbers.tolist() == ticks
     for camera, frame in np.ndindex(2, 3):
         Image.fromarray(CLIPS[0, 0]).save(tmp_path / f"cam{camera}_{frame}.png")
     with pytest.raises(InputError, match="not numbered frames of one series"):

@@ -1,16 +1,17 @@
 """Bare arrays, from NumPy and HDF5 files. Their axes are named by the user or by their sizes."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+import xarray as xr
 
 from stacjax.data.read.formats.clips import DIMS, Clip
 from stacjax.data.read.formats.numbering import natural
+from stacjax.data.read.formats.self_describing import open_store
 from stacjax.errors import InputError
 
 _MOST_CHANNELS = 4
@@ -27,23 +28,22 @@ def axes_of(shape: tuple[int, ...], given: str | None, where: str) -> str:
         for axes in (given, given.replace("n", ""), given.replace("n", "").replace("t", "")):
             if len(axes) == len(shape):
                 return axes
-    few = [size <= _MOST_CHANNELS for size in shape]
-    square_first = len(shape) > 2 and shape[0] == shape[1] != shape[2]
-    readings = {
-        2: ["yx"],
-        3: ["yxc"] if few[-1] else [] if square_first else ["tyx"],
-        4: ["tyxc"] * few[-1] + ["tcyx"] * (len(shape) > 1 and few[1]),
-        5: ["ntyxc"] * few[-1] + ["ntcyx"] * (len(shape) > 2 and few[2]),
-    }.get(len(shape), [])
-    if given or len(readings) != 1:
-        fault = f"does not fit {given}" if given else "leaves the order of its axes open"
-        example = {3: "tyx or yxt", 4: "ntyx or tcyx"}.get(len(shape), "ntyxc")
-        raise InputError(
-            f"{where} has shape {shape}, which {fault}. "
-            f"Name them, such as --data.axes {example}: n counts trajectories, t times, y rows, x "
-            "columns and c channels."
-        )
-    return readings[0]
+    elif len(readings := _likely_axes(shape)) == 1:
+        return readings[0]
+    fault = f"does not fit {given}" if given else "leaves the order of its axes open"
+    example = {3: "tyx or yxt", 4: "ntyx or tcyx"}.get(len(shape), "ntyxc")
+    raise InputError(
+        f"{where} has shape {shape}, which {fault}. Name them, such as --data.axes {example}: "
+        "n counts trajectories, t times, y rows, x columns and c channels."
+    )
+
+
+def _likely_axes(shape: tuple[int, ...]) -> list[str]:
+    if len(shape) == 3 and shape[2] > _MOST_CHANNELS:
+        square_first = shape[0] == shape[1] != shape[2]  # Time may well come last.
+        return [] if square_first else ["tyx"]
+    usual = {2: ["yx"], 3: ["yxc"], 4: ["tyxc", "tcyx"], 5: ["ntyxc", "ntcyx"]}.get(len(shape), [])
+    return [axes for axes in usual if "c" not in axes or shape[axes.index("c")] <= _MOST_CHANNELS]
 
 
 def clips_of(
@@ -59,7 +59,6 @@ def clips_of(
         raise InputError(f"{source} holds {array.dtype} of shape {array.shape}, and no frames.")
     axes = axes_of(array.shape, given, f"{variable} in {source}")
     sizes = dict.fromkeys(DIMS, 1) | dict(zip(axes, array.shape, strict=True))
-
     stored = dict(getattr(array, "attrs", {}))
 
     def read(trajectory: int, start: int, stop: int) -> np.ndarray:
@@ -92,34 +91,35 @@ def _decoded(block: np.ndarray, attrs: dict) -> np.ndarray:
     return values * attrs.get("scale_factor", 1) + attrs.get("add_offset", 0)
 
 
-def is_netcdf4(path: str) -> bool:
-    """Whether an HDF5 file was written as NetCDF, and so has labels."""
-    if not h5py.is_hdf5(path):
-        return False
-    with h5py.File(path) as file:
-        return "_NCProperties" in file.attrs
-
-
-def open_npy(path: Path, axes: str | None, _: ExitStack) -> list[Clip]:
+def open_npy(path: Path, axes: str | None) -> list[Clip]:
     # Mapped anew for each read, so that the pages it has read do not stay in memory.
     load = partial(np.load, path, mmap_mode="r", allow_pickle=False)
     return clips_of(load, path.name, "field", axes)
 
 
-def open_npz(path: Path, axes: str | None, _: ExitStack) -> list[Clip]:
+def open_npz(path: Path, axes: str | None) -> list[Clip]:
     with np.load(path, allow_pickle=False) as archive:
-        return list(_members(dict(archive), path.name, axes))
+        arrays = dict(archive)
+    return list(_members(arrays, arrays.__getitem__, path.name, axes))
 
 
-def open_hdf5(path: Path, axes: str | None, stack: ExitStack) -> list[Clip]:
-    file, names = stack.enter_context(h5py.File(path)), list[str]()
-    file.visit(names.append)
-    names.sort(key=natural)
-    arrays = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
-    return list(_members(arrays, path.name, axes))
+def open_hdf5(path: Path, axes: str | None) -> list[Clip] | list[xr.Dataset]:
+    def load(name: str) -> h5py.Dataset:
+        return h5py.File(path)[name]  # The file closes when the array is dropped.
+
+    with h5py.File(path) as file:
+        if "_NCProperties" not in file.attrs:
+            names: list[str] = []
+            file.visit(names.append)
+            names.sort(key=natural)
+            arrays = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
+            return list(_members(arrays, load, path.name, axes))
+    return [open_store(str(path))]  # It was written as NetCDF, and so has labels.
 
 
-def _members(arrays: dict[str, Any], source: str, axes: str | None) -> Iterator[Clip]:
+def _members(
+    arrays: dict[str, Any], load: Callable[[str], Any], source: str, axes: str | None
+) -> Iterator[Clip]:
     """Arrays of the same name in several groups are trajectories of one variable."""
     numeric = {name: a for name, a in arrays.items() if a.dtype.kind in "fiubM" and a.shape}
     vectors = {name: array for name, array in numeric.items() if array.ndim == 1}
@@ -134,4 +134,4 @@ def _members(arrays: dict[str, Any], source: str, axes: str | None) -> Iterator[
             group, _, leaf = name.rpartition("/")
             own = {letter: vectors.get(f"{group}/{letter}") for letter in _COORDINATES["t"]}
             near = shared | {key: vector for key, vector in own.items() if vector is not None}
-            yield from clips_of(partial(arrays.get, name), source, leaf, axes, near)
+            yield from clips_of(partial(load, name), source, leaf, axes, near)

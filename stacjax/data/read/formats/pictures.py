@@ -1,7 +1,6 @@
 """Images and videos. Values keep their stored range, such as 0 to 255."""
 
 from collections.abc import Generator
-from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +15,7 @@ _GREY_TOLERANCE = 2
 _GDAL_NO_DATA = 42113
 
 
-def open_image(path: Path, _: str | None, __: ExitStack) -> list[Clip]:
+def open_image(path: Path, axes: str | None = None) -> list[Clip]:
     """One frame, or the pages of a TIFF or GIF. Transparency is dropped."""
     with Image.open(path) as image:
         mode = "RGB" if Image.getmodebase(image.mode) != "L" else image.mode.removesuffix("A")
@@ -33,14 +32,12 @@ def open_image(path: Path, _: str | None, __: ExitStack) -> list[Clip]:
     return [Clip(path.name, _VARIABLE, shape, np.dtype(np.float32), read, still=count == 1)]
 
 
-def open_video(path: Path, _: str | None, __: ExitStack) -> list[Clip]:
+def open_video(path: Path, axes: str | None = None) -> list[Clip]:
     """A video in which no frame has colour has one channel."""
     count, colour = 0, False
     for frame in _decoded(path):
-        count, colour = (
-            count + 1,
-            colour or np.ptp(frame[::4, ::4], axis=-1).max() > _GREY_TOLERANCE,
-        )
+        count += 1
+        colour = colour or np.ptp(frame[::4, ::4], axis=-1).max() > _GREY_TOLERANCE
     if not count:
         raise InputError(f"{path.name} has no frames.")
     frames, place = _decoded(path), 0

@@ -6,28 +6,24 @@ import numpy as np
 import xarray as xr
 
 from stacjax.data.grid import Grid
-from stacjax.data.read.sources import Source
+from stacjax.data.schema import ENSEMBLE_NAMES
 from stacjax.data.timeaxis import Times
 from stacjax.errors import InputError
 
-ENSEMBLE_NAMES = {"number", "member", "member_id", "realization", "ensemble", "ens"}
 _TRAJECTORY_NAMES = ENSEMBLE_NAMES | {"trajectory", "clip", "sample", "run", "event", "simulation"}
 _TRAJECTORY_NAMES |= {"traj", "sim", "case", "video", "episode", "batch"}
 _TIME_NAMES = ("time", "valid_time", "t", "frame", "step")
 
 
-def with_time_axis(source: Source) -> tuple[xr.Dataset, str | None]:
+def with_time_axis(dataset: xr.Dataset) -> tuple[xr.Dataset, str | None]:
     """The dataset with its times as a dimension, and that dimension's name if there is one."""
-    dataset = source.dataset
     dated = [n for n, v in dataset.variables.items() if v.ndim <= 1 and v.size and _is_dated(v)]
     # A dimension's own coordinate comes first, and a valid time before other dates.
     dated.sort(key=lambda name: (name not in dataset.dims, name != "valid_time"))
     series = [n for n in dated if dataset[n].ndim == 1 and not trajectory_dim(dataset[n])]
     if series:
-        dim = dataset[series[0]].dims[0]
-        return (dataset if dim == series[0] else dataset.swap_dims({dim: series[0]})), str(
-            series[0]
-        )
+        time, (along,) = str(series[0]), dataset[series[0]].dims
+        return dataset if along == time else dataset.swap_dims({along: time}), time
     for name in _TIME_NAMES:
         if dim := _named(dataset.dims, {name}):
             return dataset, dim
@@ -57,7 +53,7 @@ def trajectory_dim(array: xr.DataArray) -> str | None:
 
 def grid_of(array: xr.DataArray, time: str | None) -> Grid | None:
     """Latitude and longitude, or else y and x, or else the last two free dimensions."""
-    free = [str(d) for d in array.dims if d not in (time, trajectory_dim(array), "expver")]
+    free = _free_dims(array, time)
     if len(free) < 2 or array.dtype.kind not in "fiub":
         return None
     lat = _geographic(array, free, {"lat", "latitude"}, "north")
@@ -68,16 +64,30 @@ def grid_of(array: xr.DataArray, time: str | None) -> Grid | None:
         raise InputError(
             f"{array.name} has no cells along {empty[0]}. Was it sliced the wrong way?"
         )
-    centres = [
+    y, x = (
         array[d].values.astype(float) if array[d].dtype.kind in "fiu" else np.arange(array.sizes[d])
         for d in dims
-    ]
-    spherical = bool(lat and lon and lat in array.coords and np.abs(centres[0]).max() <= 90.001)
+    )
+    spherical = bool(lat and lon and lat in array.coords and np.abs(y).max() <= 90.001)
+    return Grid(dims, tuple(y.tolist()), tuple(x.tolist()), spherical, _corners(array, dims))
+
+
+def level_dims(array: xr.DataArray, time: str | None, grid: Grid) -> list[str]:
+    """The dimensions left over, such as pressure levels, which become channels."""
+    return [dim for dim in _free_dims(array, time) if dim not in grid.dims]
+
+
+def _free_dims(array: xr.DataArray, time: str | None) -> list[str]:
+    return [str(dim) for dim in array.dims if dim not in (time, trajectory_dim(array), "expver")]
+
+
+def _corners(array: xr.DataArray, dims: tuple[str, str]) -> tuple[float, ...]:
+    """Where a grid lies that has no coordinates of its own, only maps of latitude and longitude."""
+    if set(dims) <= set(array.coords):
+        return ()
     maps = [c for n, c in sorted(array.coords.items()) if set(c.dims) == set(dims) and _is_place(n)]
-    bare = not set(dims) <= set(array.coords)
-    corners = tuple(round(float(c.values.flat[i]), 4) for c in maps if bare for i in (0, -1))
-    corners = corners if np.isfinite(corners).all() else ()
-    return Grid(dims, tuple(centres[0].tolist()), tuple(centres[1].tolist()), spherical, corners)
+    corners = tuple(round(float(c.values.flat[i]), 4) for c in maps for i in (0, -1))
+    return corners if np.isfinite(corners).all() else ()
 
 
 def _is_place(name: Hashable) -> bool:

@@ -9,6 +9,23 @@ import xarray as xr
 
 from stacjax.errors import InputError, extra
 
+GRIB_SUFFIXES = (".grib", ".grb", ".grib2", ".grb2", ".grib1")
+
+
+def open_by_content(path: Path, axes: str | None) -> list[xr.Dataset]:
+    """NetCDF, Zarr or GRIB, whatever the file is called: downloads often have the wrong suffix."""
+    if path.is_dir():
+        return [open_store(str(path))]
+    with path.open("rb") as stream:
+        start = stream.read(4)
+    if start[:2] in (b"PK", b"\x1f\x8b"):
+        raise InputError(f"{path} is a zip or gzip archive. Unpack it, and name what is inside.")
+    if start == b"GRIB" or path.suffix.lower() in GRIB_SUFFIXES:
+        return _open_grib(path)
+    if path.suffix.lower() in (".csv", ".tsv", ".txt", ".parquet"):
+        raise InputError(f"{path} is a table, and no grid. Forecast it with: stacjax series")
+    return [open_store(str(path))]
+
 
 def is_zarr(path: Path) -> bool:
     return (path / "zarr.json").exists() or (path / ".zgroup").exists()
@@ -58,7 +75,7 @@ def _with_months_dated(dataset: xr.Dataset) -> xr.Dataset:
     return dataset
 
 
-def open_grib(path: Path) -> list[xr.Dataset]:
+def _open_grib(path: Path) -> list[xr.Dataset]:
     """A dataset for each kind of level. No index is written, for the folder may be read-only."""
     with extra("grib"):
         import cfgrib
