@@ -18,14 +18,16 @@ def softmax(scores):
 def test_self_attention_equals_its_equation():
     x, module = RNG.normal(size=(6, 8)), SelfAttention(heads=2)
     tokens = jnp.asarray(x.reshape(1, 2, 3, 8))
-    variables = jax.jit(partial(module.init, width=8, method="block"))(jax.random.key(0))
-    project, merge = (
-        np.asarray(variables["params"][n]["kernel"], float) for n in ("project", "merge")
-    )
-    roles = [np.split(role, 2, -1) for role in np.split(x @ project, 3, -1)]
+    shapes = jax.eval_shape(partial(module.init, width=8, method="block"), jax.random.key(0))
+    variables = jax.tree.map(lambda leaf: RNG.normal(0, 0.3, leaf.shape), shapes)
+    project, merge = (variables["params"][name] for name in ("project", "merge"))
+    projected = x @ project["kernel"] + project["bias"]
+    roles = [np.split(role, 2, -1) for role in np.split(projected, 3, -1)]
     heads = [softmax(q @ k.T / 2) @ v for q, k, v in zip(*roles, strict=True)]
-    result = jax.jit(module.apply(variables, 8, method="block").__call__)(tokens).reshape(6, 8)
-    np.testing.assert_allclose(result, np.hstack(heads) @ merge, atol=1e-5)
+    result = jax.jit(lambda v: module.apply(v, 8, method="block")(tokens))(variables).reshape(6, 8)
+    np.testing.assert_allclose(
+        result, np.hstack(heads) @ merge["kernel"] + merge["bias"], atol=1e-5
+    )
 
 
 def test_only_filled_slots_are_read_and_an_empty_cache_reads_zero():
@@ -36,10 +38,9 @@ def test_only_filled_slots_are_read_and_an_empty_cache_reads_zero():
     np.testing.assert_array_equal(read(query, slots, bias, np.zeros(3, bool)), 0)
 
 
-@pytest.mark.parametrize(
-    ("fast", "count"), [(attend_in_blocks, 24), (attend_in_blocks, 521), (attend.__wrapped__, 24)]
-)
+@pytest.mark.parametrize(("fast", "count"), [(attend_in_blocks, 363), (attend.__wrapped__, 24)])
 def test_each_form_has_the_value_and_gradient_of_jaxs_attention(fast, count):
+    """A CPU takes 363 tokens in two blocks, and pads the second."""
     tokens, change = RNG.normal(size=(2, count, 3, 2, 4)), RNG.normal(size=(2, count, 2, 4))
 
     def both(form):

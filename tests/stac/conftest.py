@@ -1,0 +1,1 @@
+from tests.layers.conftest import unoptimised  # noqa: F401
