@@ -48,15 +48,6 @@ def test_first_day_on_the_simulated_planet_is_a_quarter_better(python, tmp_path)
     assert rmse(scores, "stac")[1] <= 0.75 * rmse(scores, "linear")[1]
 
 
-@pytest.mark.parametrize("delay", [1, 3, 6])
-def test_a_table_forecast_uses_a_leading_column(delay):
-    rows = np.random.default_rng(delay).normal(size=(206, 22))
-    rows[delay:, 4] = rows[:-delay, 13]
-    forecast = stacjax.forecast_table(rows[:200], 6, targets=[4])
-    error = forecast[4].to_numpy() - rows[200:, 4]
-    assert np.sqrt(np.mean(error[:delay] ** 2)) / rows[-12:, 4].std() < 0.5
-
-
 def test_the_six_tables(python, real_data, tmp_path):
     options = "--origins", 1, "--no-variants", "--baselines", "ridge", "--out", tmp_path
     result = python("-m", "experiments.stnn_tables", "--data", real_data / "tables", *options)

@@ -14,6 +14,7 @@ from stacjax.tables.read.numbers import is_missing, parse_number
 from stacjax.tables.read.time_axis import TimeAxis
 
 _DATE_PARTS = "year", "quarter", "month", "day", "hour", "minute"
+_COMPACT_FORMATS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M"}
 _SPREADSHEET_EPOCH = "1899-12-30"
 
 
@@ -136,11 +137,10 @@ def _dates(column: pd.Index, layout: Layout) -> pd.Index | None:
     cells = column.astype(str).fillna("").str.strip()
     if _mostly(is_date, cells) or (layout.date_format and column.name is not None):
         return parse_dates(cells, layout.date_format)
-    if column.name is not None:  # 20240131, 202401 and 2024013112.
-        for form in ("%Y%m%d", "%Y%m", "%Y%m%d%H", "%Y%m%d%H%M"):
-            if cells.str.fullmatch(rf"(19|20)\d{{{len(form)}}}").all():
-                dates = parse_dates(cells, form)
-                return None if dates.hasnans else dates
+    for digits, date_format in _COMPACT_FORMATS.items():
+        if column.name is not None and cells.str.fullmatch(rf"(?=19|20)\d{{{digits}}}").all():
+            dates = parse_dates(cells, date_format)
+            return None if dates.hasnans else dates
     if "date" in str(column.name).lower() and cells.str.fullmatch(r"[2-6]\d{4}(\.\d+)?").all():
         return pd.to_datetime(cells.astype(float), unit="D", origin=_SPREADSHEET_EPOCH).round("s")
     return None

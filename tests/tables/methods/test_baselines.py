@@ -7,9 +7,10 @@ import pytest
 import stacjax
 
 TABLE = stacjax.simulate_pendulum(columns=6, angle=1.0)
+SLOW = [pytest.param(name, marks=pytest.mark.accuracy) for name in ("arima", "rnn", "kae")]
 
 
-@pytest.mark.parametrize("method", stacjax.BASELINES[1:])
+@pytest.mark.parametrize("method", ["ridge", "svr", "rbf", *SLOW])
 def test_each_baseline_follows_a_gentle_pendulum(method, monkeypatch):
     monkeypatch.setattr("stacjax.tables.methods.neural_baselines._STEPS", 200)
     forecast = stacjax.baseline_forecast(TABLE[:70], method, 10, ["f1"])

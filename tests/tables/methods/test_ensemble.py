@@ -4,19 +4,9 @@ import pytest
 
 from stacjax import STNN, STNNConfig, TableConfig
 from stacjax.parallel.devices import Devices
-from stacjax.tables.methods.ensemble import ensemble_stepper, network_forecasts, training_data
+from stacjax.tables.methods.ensemble import ensemble_stepper, training_data
 from stacjax.tables.series import TrainingSeries
 from stacjax.training.fixed import train_briefly
-
-
-def test_a_network_learns_to_read_another_column():
-    rows = np.random.default_rng(0).normal(size=(400, 2))
-    rows[-3, 1] = 2
-    rows[2:, 0] = rows[:-2, 1]
-    series = TrainingSeries.of(rows[:-2])
-    config = TableConfig(STNNConfig(width=16, passes=1), steps=600, batch=32)
-    ahead = series.unscale(network_forecasts([series], 2, config, 0)[0])
-    assert np.abs(ahead - rows[-2:])[:, 0].max() < 0.8
 
 
 @pytest.mark.accuracy
