@@ -72,7 +72,8 @@ def _spelled(units: str) -> str:
 
 @cache
 def _registry() -> Any:  # noqa: ANN401
-    import pint  # It takes half a second to start, and most data needs no conversion.
+    """Made on first use: that takes a while, and most data needs no conversion."""
+    import pint
 
     # CF writes a power without a sign for it, as in kg m-2 s-1.
     return pint.UnitRegistry(preprocessors=[lambda s: re.sub(r"(?<=[a-zA-Z])(?=-?\d)", "**", s)])

@@ -56,7 +56,7 @@ def plan_resampling(
 
 
 def is_partial(counts: Int[np.ndarray, " frames"]) -> np.ndarray:
-    """Which frames are the mean of some times, but of too few beside the usual number."""
+    """Which frames have some times to average, but far fewer than is usual."""
     some = counts[counts > 0]
     usual = np.quantile(some, 0.5, method="higher") if some.size else 0
     return (counts > 0) & (counts < _COMPLETE_SHARE * usual)

@@ -15,7 +15,7 @@ import xarray as xr
 from stacjax.data.read.formats import FORMATS, format_names, reader_for
 from stacjax.data.read.formats.arrays import clips_of
 from stacjax.data.read.formats.clips import Clip, as_dataset, in_sequence
-from stacjax.data.read.formats.numbering import frame_times, natural
+from stacjax.data.read.formats.numbering import natural
 from stacjax.data.read.formats.self_describing import is_zarr, open_store
 from stacjax.errors import InputError
 from stacjax.terminal import console
@@ -51,10 +51,11 @@ def open_sources(data: Data, axes: str | None = None) -> Iterator[list[Source]]:
             elif isinstance(item, str | os.PathLike):
                 for path in _expand(os.fspath(item)):
                     for opened in _open(path, axes):
+                        stack.callback(opened.close)
                         if isinstance(opened, Clip):
                             clips.append((Path(path), opened))
                         else:
-                            sources.append(Source(Path(path).name, stack.enter_context(opened)))
+                            sources.append(Source(Path(path).name, opened))
             else:
                 raise InputError(
                     f"Cannot read a {type(item).__name__}. Give an xarray object, a NumPy array, "
@@ -104,7 +105,7 @@ def _joined(clips: list[tuple[Path, Clip]]) -> Iterator[Source]:
         stills = sorted((each for each in own if each[1].still), key=lambda e: natural(e[0]))
         for _, group in groupby(stills, lambda each: each[0].parent):
             paths, frames = zip(*group, strict=True)
-            whole.append(in_sequence(frames, frame_times(paths)))
+            whole.append(in_sequence(frames, paths))
         if len(whole) > 1 and _follow_in_time(whole):
             yield from (Source(clip.source, as_dataset([clip])) for clip in whole)
             continue

@@ -44,10 +44,10 @@ def _read(path: Path, quantities: Sequence[str], plane: int) -> xr.Dataset:
                 Path(links, file.name).symlink_to(file.resolve())
         try:
             flat = [s for s in fdsreader.Simulation(f"{links}/{path.name}").slices if s.orientation]
-            planes = list(dict.fromkeys(map(_place, flat)))
+            planes = list(dict.fromkeys(map(_plane_of, flat)))
             if not 0 <= plane < len(planes):
                 raise InputError(f"{path} has {len(planes)} plane(s) of slices, and no {plane}.")
-            held = {s.quantity.name.upper(): s for s in flat if _place(s) == planes[plane]}
+            held = {s.quantity.name.upper(): s for s in flat if _plane_of(s) == planes[plane]}
             if absent := {name.upper() for name in quantities} - held.keys():
                 raise InputError(f"{path} has no slice of {min(absent)}, only: {', '.join(held)}.")
             names = [name.upper() for name in quantities] or list(held)
@@ -56,22 +56,24 @@ def _read(path: Path, quantities: Sequence[str], plane: int) -> xr.Dataset:
             raise InputError(f"Cannot read the slices of {path}: {error}") from error
 
 
-def _place(piece: Any) -> str:  # noqa: ANN401
+def _plane_of(fds_slice: Any) -> str:  # noqa: ANN401
     """Slices at cell centres and at nodes lie half a cell apart."""
-    return f"{piece.extent} {piece.cell_centered}"
+    return f"{fds_slice.extent} {fds_slice.cell_centered}"
 
 
-def _field(piece: Any) -> xr.DataArray:  # noqa: ANN401
-    values, coords = piece.to_global(masked=True, fill=np.nan, return_coordinates=True)
+def _field(fds_slice: Any) -> xr.DataArray:  # noqa: ANN401
+    values, coords = fds_slice.to_global(masked=True, fill=np.nan, return_coordinates=True)
     if isinstance(values, tuple):  # A slice along a border has a copy from each mesh.
         values, coords = values[0], coords[0]
     # FDS writes at the first of its own steps after each multiple of the interval.
-    step = float(f"{np.ptp(piece.times) / (len(values) - 1):.2g}")
-    times = step * np.arange(round(np.ptp(piece.times) / step) + 1)
-    place = np.interp(times, piece.times - piece.times[0], np.arange(len(values)))
+    step = float(f"{np.ptp(fds_slice.times) / (len(values) - 1):.2g}")
+    times = step * np.arange(round(np.ptp(fds_slice.times) / step) + 1)
+    place = np.interp(times, fds_slice.times - fds_slice.times[0], np.arange(len(values)))
     before, share = place.astype(int), place[:, None, None] % 1
     even = (1 - share) * values[before] + share * values[np.ceil(place).astype(int)]
-    cols, rows = piece.extent_dirs
+    cols, rows = fds_slice.extent_dirs
     # A vertical plane's height is its rows.
     axes = {"time": times, "y": coords[rows].round(5), "x": coords[cols].round(5)}
-    return xr.DataArray(even.swapaxes(1, 2).astype("f"), axes, attrs={"units": piece.quantity.unit})
+    return xr.DataArray(
+        even.swapaxes(1, 2).astype("f"), axes, attrs={"units": fds_slice.quantity.unit}
+    )

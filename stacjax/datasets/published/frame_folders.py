@@ -5,7 +5,6 @@ from pathlib import Path
 
 from stacjax.data.files import PathLike
 from stacjax.data.read.formats.clips import as_dataset, in_sequence
-from stacjax.data.read.formats.numbering import frame_times
 from stacjax.data.read.formats.pictures import open_image
 from stacjax.datasets.published.benchmark import Benchmark, files_in, resized
 
@@ -17,5 +16,5 @@ def read_video_system(folder: PathLike, system: str, side: int = 128) -> Benchma
     for _, group in groupby(files, lambda path: path.parent):
         paths = list(group)
         frames = [open_image(path)[0] for path in paths]
-        videos.append(resized(in_sequence(frames, frame_times(paths)), side))
+        videos.append(resized(in_sequence(frames, paths), side))
     return Benchmark(as_dataset(videos).assign_attrs(title=system), (0.8, 0.1, 0.1))

@@ -12,7 +12,6 @@ import xarray as xr
 
 from stacjax.data.files import PathLike
 from stacjax.data.read.formats.clips import Clip, as_dataset, in_sequence
-from stacjax.data.read.formats.numbering import frame_times
 from stacjax.datasets.published.benchmark import Benchmark, files_in
 from stacjax.errors import InputError
 
@@ -60,7 +59,7 @@ def read_wake(
         numbers.add(tuple(int(match[1]) for match in found.values() if match))
         shape = (1, sizes[0], sizes[1], 1)
         clips = [Clip(p.name, field, shape, np.dtype("f"), partial(read, p)) for p in paths]
-        datasets.append(as_dataset([in_sequence(clips, frame_times(paths))]))
+        datasets.append(as_dataset([in_sequence(clips, paths)]))
     if len(numbers) > 1:
         raise InputError(f"{' and '.join(fields)} in {folder} do not have the same snapshots.")
     title = f"Cylinder wake, plane {plane} along {normal}"

@@ -46,8 +46,8 @@ def weatherbench2(
     """
     if not (periods := list(map(str, years))):
         raise InputError("The span of years is empty. Give the first year, then the last.")
-    extract = partial(_extracted, "daily means", [variable], "1D", None)
-    return _kept(store or STORES[resolution], cache, variable, periods, extract)
+    extract = partial(_extract, "daily means", [variable], "1D", None)
+    return _cached_files(store or STORES[resolution], cache, variable, periods, extract)
 
 
 def weatherbench2_wind(
@@ -67,11 +67,11 @@ def weatherbench2_wind(
     if not periods:
         raise InputError("Give the first month and then the last, such as 2018-01 2018-03.")
     name = "_".join(["wind", *(f"{edge:g}" for edge in region)])
-    extract = partial(_extracted, "hourly wind", _WINDS, None, DataConfig(region=region))
-    return _kept(store or STORES["hourly"], cache, name, periods, extract)
+    extract = partial(_extract, "hourly wind", _WINDS, None, DataConfig(region=region))
+    return _cached_files(store or STORES["hourly"], cache, name, periods, extract)
 
 
-def _kept(
+def _cached_files(
     store: str, cache: PathLike, name: str, periods: list[str], extract: Extract
 ) -> list[Path]:
     # Named after the store, so that a mirror's copy is never taken for another's.
@@ -83,7 +83,7 @@ def _kept(
         if own := missing[hosts.index() :: hosts.count()]:
             _fetch(store, {period: paths[period] for period in own}, extract)
         for number, period in enumerate(missing if hosts.count() > 1 else []):
-            _pass_on(paths[period], source=number % hosts.count())
+            _copy_to_hosts(paths[period], source=number % hosts.count())
     return list(paths.values())
 
 
@@ -98,7 +98,7 @@ def _fetch(store: str, paths: dict[str, Path], extract: Extract) -> None:
             write_netcdf(extract(source.sel(time=period)), path)
 
 
-def _pass_on(path: Path, source: int) -> None:
+def _copy_to_hosts(path: Path, source: int) -> None:
     """Copy a file from one host to those that lack it."""
     content = hosts.broadcast(path.read_bytes() if hosts.index() == source else b"", source)
     if not path.exists():
@@ -106,7 +106,7 @@ def _pass_on(path: Path, source: int) -> None:
             temporary.write_bytes(content)
 
 
-def _extracted(
+def _extract(
     what: str, variables: list[str], every: str | None, config: DataConfig | None, part: xr.Dataset
 ) -> xr.Dataset:
     record = read_record(part, variables, every, config)

@@ -1,5 +1,6 @@
 """Grey videos of stick figures that walk, jog, run, box, wave and clap."""
 
+from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -39,10 +40,8 @@ def simulate_figures(takes: int = 2, frames: int = 50, side: int = 32, seed: int
     actions = np.tile(list(_ACTIONS.values()), (PERSONS * takes, 1))
     takes_of = rng.uniform((-1, -0.4, 0, 150), (1, 0.4, 2 * np.pi, 210), (len(builds), 4))
     times = (jnp.arange(frames) - frames / 2) / _RATE
-    film = jax.vmap(partial(_picture, side), (None, None, None, 0))
-    videos = jax.lax.map(
-        lambda clip: film(clip[0], clip[1], clip[2], times), (builds, actions, takes_of)
-    )
+    film: Callable = jax.vmap(partial(_picture, side), (None, None, None, 0))
+    videos = jax.lax.map(lambda clip: film(*clip, times), (builds, actions, takes_of))
     dataset = labelled("Simulated moving figures", {"frames": (videos, "")})
     return dataset.assign_coords(person=("trajectory", np.arange(1, PERSONS + 1).repeat(each)))
 

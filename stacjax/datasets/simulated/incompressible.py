@@ -17,7 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from stacjax.datasets.simulated.recording import record
+from stacjax.datasets.simulated.recording import integrate_frames
 
 Scalars = Float[Array, "scalars rows cols"]
 
@@ -61,7 +61,7 @@ def solve(
     u, v = jnp.full((rows, cols + 1), box.inflow, jnp.float32), jnp.zeros((rows + 1, cols))
     slope = partial(_slope, box, _DRAG_A_STEP * steps / interval)
     start = Fluid(jnp.zeros(()), u, v, scalars)
-    return record(slope, start, frames, interval, steps, skipped=skipped)
+    return integrate_frames(slope, start, frames, interval, steps, skipped=skipped)
 
 
 def divergence(box: Box, u: Array, v: Array) -> Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from stacjax.datasets.simulated.recording import record
+from stacjax.datasets.simulated.recording import integrate_frames
 
 Coordinates = Float[Array, " freedoms"]
 Motion = tuple[Coordinates, Coordinates]
@@ -64,7 +64,7 @@ class Linkage(NamedTuple):
 
     def move(self, start: Motion, frames: int) -> Motion:
         """The motion at 60 frames a second."""
-        return record(self.slope, start, frames, INTERVAL, steps=4)
+        return integrate_frames(self.slope, start, frames, INTERVAL, steps=4)
 
 
 LINKAGES = {

@@ -19,7 +19,7 @@ from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, Float
 
 from stacjax.datasets.simulated.cache import cached
-from stacjax.datasets.simulated.recording import SOURCE
+from stacjax.datasets.simulated.recording import Fields, centres, labelled
 from stacjax.errors import require_at_least
 
 _STEPS_A_DAY, _SPIN_UP_DAYS, _LEAST_ROWS = 4, 60, 64
@@ -37,21 +37,13 @@ def simulate_planet(days: int = 2190, rows: int = 32, cols: int = 64, seed: int 
     finer = -(-_LEAST_ROWS // rows)
     lat, lon = _centres(rows * finer, cols * finer)
     time = np.arange(-_SPIN_UP_DAYS, days)[:, None] + np.arange(_STEPS_A_DAY) / _STEPS_A_DAY
-    eddies = _eddy_amplitudes(rng, time.ravel(), _STEPS_A_DAY).reshape(
-        *time.shape, len(_MERIDIONAL_WAVES), -1
-    )
+    eddies = _eddy_amplitudes(rng, time.ravel(), _STEPS_A_DAY)
+    eddies = eddies.reshape(*time.shape, *eddies.shape[1:])
     means = _integrate(time, eddies, _continents(rng, lat, lon), lat, lon, finer)
-    lat, lon = (np.degrees(angles).round(8) for angles in _centres(rows, cols))
-    attrs = {"units": "K", "long_name": "Simulated surface temperature"}
-    return xr.Dataset(
-        {"simulated_temperature": (("time", "lat", "lon"), np.array(means[_SPIN_UP_DAYS:]), attrs)},
-        coords={
-            "time": pd.date_range("2001-01-01", periods=days),
-            "lat": ("lat", lat, {"units": "degrees_north"}),
-            "lon": ("lon", lon, {"units": "degrees_east"}),
-        },
-        attrs={"title": "A simulated planet", "source": SOURCE},
-    )
+    fields = {"temperature": (means[_SPIN_UP_DAYS:], "K")}
+    planet = _on_the_globe("A simulated planet", fields, "D", *_centres(rows, cols))
+    planet["simulated_temperature"].attrs["long_name"] = "Simulated surface temperature"
+    return planet
 
 
 @cached
@@ -62,30 +54,30 @@ def simulate_wind(hours: int = 2000, side: int = 32, seed: int = 0) -> xr.Datase
     """
     require_at_least(1, hours=hours, side=side)
     rng, days = np.random.default_rng(seed), np.arange(hours) / 24
-    lat, lon = (np.radians(edge + 64 * (np.arange(side) + 0.5) / side) for edge in (10, 0))
+    lat, lon = (np.radians(edge + centres(side, 64)) for edge in (10, 0))
     eddies, land = _eddy_amplitudes(rng, days, 24), _continents(rng, 3 * lat, 3 * lon)
     north, east = jax.vmap(wind, (0, None, None))(*map(jnp.asarray, (eddies, lat, lon)))
     aloft = _METRES_A_SECOND * (np.cos(lat)[:, None] * np.asarray(east) + 1j * np.asarray(north))
     friction = 0.2 + land * (0.5 + 0.25 * np.cos(2 * np.pi * days[:, None, None] + lon))
     surface = (aloft * np.exp(friction * (-1 + 0.6j))).astype(np.complex64)
-    return xr.Dataset(
-        {
-            f"simulated_{name}": (("time", "lat", "lon"), part, {"units": "m/s"})
-            for name, part in (("u", surface.real), ("v", surface.imag))
-        },
-        coords={
-            "time": pd.date_range("2001-01-01", periods=hours, freq="h"),
-            "lat": ("lat", np.degrees(lat).round(8), {"units": "degrees_north"}),
-            "lon": ("lon", np.degrees(lon).round(8), {"units": "degrees_east"}),
-        },
-        attrs={"title": "A simulated planet's wind", "source": SOURCE},
+    fields = {"u": (surface.real, "m/s"), "v": (surface.imag, "m/s")}
+    return _on_the_globe("A simulated planet's wind", fields, "h", lat, lon)
+
+
+def _on_the_globe(
+    title: str, fields: Fields, step: str, lat: np.ndarray, lon: np.ndarray
+) -> xr.Dataset:
+    """Fields by time, latitude and longitude, dated from 1 January 2001."""
+    dataset = labelled(title, fields, dims=("time", "lat", "lon"))
+    return dataset.assign_coords(
+        time=pd.date_range("2001-01-01", periods=dataset.sizes["time"], freq=step),
+        lat=("lat", np.degrees(lat).round(8), {"units": "degrees_north"}),
+        lon=("lon", np.degrees(lon).round(8), {"units": "degrees_east"}),
     )
 
 
 def _centres(rows: int, cols: int) -> tuple[np.ndarray, np.ndarray]:
-    return np.pi * ((np.arange(rows) + 0.5) / rows - 0.5), 2 * np.pi * (
-        np.arange(cols) + 0.5
-    ) / cols
+    return np.pi * (centres(rows, 1) - 0.5), 2 * np.pi * (np.arange(cols) + 0.5) / cols
 
 
 def _eddy_amplitudes(rng: np.random.Generator, time: np.ndarray, daily: int) -> np.ndarray:
@@ -116,10 +108,8 @@ def wind(
     """d(latitude)/dt and d(longitude)/dt, from the eddies' stream function and the jets."""
 
     def stream(lat: Array, lon: Array) -> Array:
-        across = (
-            jnp.sin((lat[:, None] + jnp.pi / 2) * _MERIDIONAL_WAVES[None])
-            * jnp.cos(lat)[:, None] ** 2
-        )
+        waves = jnp.sin((lat[:, None] + jnp.pi / 2) * _MERIDIONAL_WAVES[None])
+        across = waves * jnp.cos(lat)[:, None] ** 2
         return across @ (eddies @ jnp.exp(1j * _ZONAL_WAVES[:, None] * lon[None])).real
 
     by_lat = jax.jvp(lambda at: stream(at, lon), (lat,), (jnp.ones_like(lat),))[1]

@@ -8,7 +8,7 @@ import xarray as xr
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from stacjax.datasets.simulated.cache import cached
-from stacjax.datasets.simulated.recording import centres, labelled, record
+from stacjax.datasets.simulated.recording import centres, integrate_frames, labelled
 from stacjax.errors import require_at_least
 
 _CELLS = 90
@@ -28,13 +28,14 @@ def simulate_rain(events: int = 400, frames: int = 49, side: int = 32, seed: int
 def _event(key: PRNGKeyArray, frames: int, side: int) -> Float[Array, "frames side side"]:
     keys = jax.random.split(key, 3)
     wind, shear, turn = jax.random.normal(keys[0], (3, 2))
-    strain = (
-        _SHEAR * jnp.array([[shear[0], shear[1] - turn[0]], [shear[1] + turn[0], -shear[0]]]) / 2
-    )
+    gradient = jnp.array([[shear[0], shear[1] - turn[0]], [shear[1] + turn[0], -shear[0]]])
+    strain = _SHEAR * gradient / 2
     start = jax.random.uniform(keys[1], (_CELLS, 2), minval=-_REACH, maxval=_REACH)
     peak, life, size, strength = jax.random.uniform(keys[2], (4, _CELLS))
     start = start - _WIND * wind[None] * frames / 2
-    places = record(lambda at: _WIND * wind[None] + at @ strain, start, frames, 1.0, steps=1)
+    places = integrate_frames(
+        lambda at: _WIND * wind[None] + at @ strain, start, frames, 1.0, steps=1
+    )
 
     def picture(time: Array, place: Array) -> Array:
         vigour = jnp.exp(-(((time - (1.6 * peak - 0.3) * frames) / (10 + 20 * life)) ** 2))

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from stacjax.datasets.simulated.recording import record
+from stacjax.datasets.simulated.recording import integrate_frames
 
 _SIDE, _FEED, _KILL, _DIFFUSION_U, _DIFFUSION_V = 48, 0.022, 0.051, 0.16, 0.08
 
@@ -23,4 +23,6 @@ def gray_scott(key: PRNGKeyArray, frames: int) -> Float[Array, "frames 2 rows co
 
     sown = jax.image.resize(jax.random.normal(key, (8, 8)), (_SIDE, _SIDE), "cubic")
     sown = sown > jnp.quantile(sown, 0.92)
-    return record(slope, jnp.stack([1 - 0.5 * sown, 0.25 * sown]), frames, 8.0, 6, skipped=20)
+    return integrate_frames(
+        slope, jnp.stack([1 - 0.5 * sown, 0.25 * sown]), frames, 8.0, 6, skipped=20
+    )

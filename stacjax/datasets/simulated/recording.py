@@ -1,6 +1,6 @@
 """From a differential equation to labelled frames."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
 import jax
 import numpy as np
@@ -9,26 +9,28 @@ from jaxtyping import Array, ArrayLike, Float, PyTree
 
 from stacjax.layers.ode import Slope, State, integrate
 
-SOURCE = "simulated by stacjax, not observed"
+Fields = Mapping[str, tuple[ArrayLike, str]]
+"""Each variable's values and units."""
+
+_DIMS = ("trajectory", "time", "y", "x", "channel")
 
 
-def record(
+def integrate_frames(
     slope: Slope,
     state: State,
     frames: int,
     interval: float,
     steps: int,
-    observe: Callable[[State], PyTree] = lambda state: state,
     skipped: int = 0,
 ) -> PyTree:
-    """What is observed after each `interval` of so many RK4 `steps`, bar the first `skipped`."""
+    """The state after each `interval` of so many RK4 `steps`, less the first `skipped`."""
 
-    def frame(now: State, _: None) -> tuple[State, PyTree]:
+    def frame(now: State, _: None) -> tuple[State, State]:
         later = integrate(slope, now, "rk4", steps, interval)
-        return later, observe(later)
+        return later, later
 
-    _, observed = jax.lax.scan(frame, state, length=skipped + frames)
-    return jax.tree.map(lambda each: each[skipped:], observed)
+    _, states = jax.lax.scan(frame, state, length=skipped + frames)
+    return jax.tree.map(lambda each: each[skipped:], states)
 
 
 def resized(fields: Float[Array, "*lead _rows _cols"], shape: tuple[int, int]) -> Array:
@@ -37,21 +39,19 @@ def resized(fields: Float[Array, "*lead _rows _cols"], shape: tuple[int, int]) -
 
 
 def labelled(
-    title: str, fields: dict[str, tuple[ArrayLike, str]], **coords: ArrayLike
+    title: str, fields: Fields, dims: tuple[str, ...] = _DIMS, **coords: ArrayLike
 ) -> xr.Dataset:
-    """Each field, with its units, by trajectory, time, row, column and perhaps channel.
+    """Each field, along as many of `dims` as it has.
 
     Its name gains `simulated_`, so that no score or forecast of it can pass for a real one.
     """
-    grid = ("lat", "lon") if "lat" in coords else ("y", "x")
-    dims = ("trajectory", "time", *grid, "channel")
     return xr.Dataset(
         {
             f"simulated_{name}": (dims[: np.ndim(values)], np.array(values, "f"), {"units": units})
             for name, (values, units) in fields.items()
         },
         coords={name: np.asarray(values) for name, values in coords.items()},
-        attrs={"title": title, "source": SOURCE},
+        attrs={"title": title, "source": "simulated by stacjax, not observed"},
     )
 
 

@@ -15,8 +15,8 @@ def draw(
     side: int,
 ) -> Float[Array, "side side channels"]:
     """Each bar has two ends, which coincide for a disc. Later ones lie on top."""
-    ticks = centres(side, 2) - 1
-    pixels = np.stack(np.meshgrid(ticks, -ticks), -1).reshape(-1, 2)
+    positions = centres(side, 2) - 1
+    pixels = np.stack(np.meshgrid(positions, -positions), -1).reshape(-1, 2)
     picture = jnp.tile(jnp.asarray(background, jnp.float32), (len(pixels), 1))
     for (start, end), radius, colour in zip(bars, *map(jnp.asarray, (radii, colours)), strict=True):
         offsets, along = pixels - start[None], (end - start)[None]

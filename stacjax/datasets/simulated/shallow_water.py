@@ -59,6 +59,7 @@ def simulate_shallow_water(
     return labelled(
         "A simulated shallow-water jet",
         {"vorticity": (vorticity * second * 1e5, "1e-5/s"), "height": (height, "m")},
+        dims=("trajectory", "time", "lat", "lon"),
         time=start + 1.0 + np.arange(frames),
         lat=np.degrees(lat[0]),
         lon=np.degrees(lon[:, 0]),

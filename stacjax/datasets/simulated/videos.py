@@ -11,7 +11,7 @@ from matplotlib import colormaps
 
 from stacjax.datasets.simulated import plumes
 from stacjax.datasets.simulated.cache import cached
-from stacjax.datasets.simulated.mechanics import LINKAGES, Linkage
+from stacjax.datasets.simulated.mechanics import LINKAGES
 from stacjax.datasets.simulated.reaction import gray_scott
 from stacjax.datasets.simulated.recording import labelled, resized
 from stacjax.datasets.simulated.render import draw
@@ -20,8 +20,8 @@ from stacjax.errors import InputError, require_at_least
 
 Video = Float[Array, "frames side side 3"]
 
-_WALL, _STRING = (215, 205, 192), (90, 90, 90)
-_PAINTS = ((30, 60, 170), (200, 50, 40))
+_WALL, _STRING = np.array([215, 205, 192]), np.array([90, 90, 90])
+_PAINTS = np.array([[30, 60, 170], [200, 50, 40]])
 # For each system of fields: how to solve it, and the colours and the top of its scale.
 _FIELDS = {
     "reaction_diffusion": (lambda *a: gray_scott(*a)[:, 1], "viridis", 0.45),
@@ -39,16 +39,15 @@ def simulate_video(
     require_at_least(1, clips=clips, frames=frames, side=side)
     if system not in VIDEO_SYSTEMS:
         raise InputError(f"There is no system {system}. Choose from: {', '.join(VIDEO_SYSTEMS)}.")
-    film = (
-        partial(_of_linkage, LINKAGES[system]) if system in LINKAGES else partial(_of_field, system)
-    )
+    film = _of_linkage if system in LINKAGES else _of_field
     keys = jax.random.split(jax.random.key(seed), clips)
-    videos = jax.lax.map(partial(film, frames=frames, side=side), keys)
+    videos = jax.lax.map(partial(film, system, frames=frames, side=side), keys)
     return labelled(f"Simulated videos: {system.replace('_', ' ')}", {"frames": (videos, "")})
 
 
-def _of_linkage(linkage: Linkage, key: PRNGKeyArray, frames: int, side: int) -> Video:
+def _of_linkage(system: str, key: PRNGKeyArray, frames: int, side: int) -> Video:
     """Let go at up to 2 radians from straight down; without gravity, spun at 3 to 9 a second."""
+    linkage = LINKAGES[system]
     links = len(linkage.lengths)
     angles, spins = jax.random.uniform(key, (2, links), minval=-1, maxval=1)
     start = (2 * angles, 0 * spins) if linkage.gravity else (jnp.pi * angles, 6 + 3 * spins)
@@ -58,11 +57,9 @@ def _of_linkage(linkage: Linkage, key: PRNGKeyArray, frames: int, side: int) -> 
         joints = linkage.joints(place)
         bars = jnp.stack([joints[:-1], joints[1:]], 1)
         if linkage.rods:
-            return draw(bars, np.full(links, 0.1), np.array(_PAINTS[:links]), np.array(_WALL), side)
+            return draw(bars, np.full(links, 0.1), _PAINTS[:links], _WALL, side)
         bars = jnp.concatenate([bars, joints[None, [-1, -1]]])
-        return draw(
-            bars, np.array([0.03, 0.2]), np.array([_STRING, _PAINTS[0]]), np.array(_WALL), side
-        )
+        return draw(bars, np.array([0.03, 0.2]), np.array([_STRING, _PAINTS[0]]), _WALL, side)
 
     return jax.vmap(picture)(linkage.move((place, rate), frames)[0])
 

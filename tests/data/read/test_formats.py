@@ -9,6 +9,7 @@ import xarray as xr
 from PIL import Image
 
 from stacjax import DataConfig, InputError
+from stacjax.data.read.formats import FORMATS, Format
 from stacjax.data.read.reading import read_record
 
 CLIPS = np.random.default_rng(0).integers(0, 256, (3, 12, 8, 10, 3), np.uint8)
@@ -198,3 +199,29 @@ def test_a_zarr_stores_variables_always_come_in_one_order(waves, tmp_path):
     data = xr.Dataset(dict.fromkeys("uvwabc", waves(3)["t2m"]))
     data.to_zarr(tmp_path / "a.zarr", consolidated=False)
     assert [v.name for v in read_record(tmp_path / "a.zarr").schema.variables] == list("abcuvw")
+
+
+def test_a_new_format_needs_only_a_reader_and_a_row(waves, tmp_path):
+    data = waves(3)
+
+    def open_text(path, axes):
+        return [data.isel(time=[int(path.read_text())])]
+
+    for day in range(3):
+        (tmp_path / f"{day}.DAY").write_text(str(day))
+    FORMATS.append(Format("day", (".day",), open_text))
+    try:
+        np.testing.assert_array_equal(values(tmp_path)[0, ..., 0], data["t2m"])
+        (tmp_path / "1.DAY").write_text("soon")
+        with pytest.raises(InputError, match=r"Cannot read .*1\.DAY"):
+            values(tmp_path)
+    finally:
+        FORMATS.pop()
+
+
+def test_an_hdf5_file_is_closed_after_reading(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["u"] = CLIPS[0]
+    record = read_record(tmp_path / "a.h5")
+    h5py.File(tmp_path / "a.h5", "w").close()  # HDF5 refuses to overwrite an open file.
+    np.testing.assert_array_equal(record.label(record.values, record.times)["u"], CLIPS[0])

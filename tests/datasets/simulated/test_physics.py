@@ -10,6 +10,11 @@ from stacjax.datasets.simulated.recording import centres
 from stacjax.datasets.simulated.render import draw
 
 
+def compiled(function, *arguments):
+    """The result in NumPy, from one compilation and not one for each operation."""
+    return jax.device_get(jax.jit(lambda: function(*arguments))())
+
+
 def period(signal, interval):
     """The mean time between upward crossings of zero."""
     signal = np.asarray(signal, float)
@@ -21,8 +26,9 @@ def period(signal, interval):
 @pytest.mark.parametrize("name", ["double_pendulum", "elastic_pendulum"])
 def test_a_linkage_keeps_its_energy(name):
     linkage = LINKAGES[name]
-    place = jnp.array([2.0, -1.5, 0.0][: 2 + bool(linkage.stiffness)])
-    kinetic, potential = jax.vmap(linkage.energies)(*linkage.move((place, 0 * place), 120))
+    place = np.float32([2, -1.5, 0] if linkage.stiffness else [2, -1.5])
+    energies = jax.jit(lambda start: jax.vmap(linkage.energies)(*linkage.move(start, 120)))
+    kinetic, potential = map(np.asarray, energies((place, np.zeros_like(place))))
     assert np.ptp(kinetic + potential) < 1e-3 * kinetic.max()
 
 
@@ -31,23 +37,24 @@ def test_a_linkage_keeps_its_energy(name):
 )
 def test_a_wide_swing_has_the_period_of_the_elliptic_integral(name, share):
     linkage = LINKAGES[name]
-    angles, _ = linkage.move((jnp.array([2.0]), jnp.zeros(1)), 600)
+    angles, _ = compiled(linkage.move, (np.float32([2]), np.float32([0])), 600)
     expected = 4 * np.sqrt(share * linkage.lengths[0] / 9.81) * ellipk(np.sin(1.0) ** 2)
     assert period(angles[:, 0], mechanics.INTERVAL) == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_disc_is_drawn_in_its_place_with_its_area():
     disc = jnp.array([[[0.3, 0.5], [0.3, 0.5]]])
-    picture = np.asarray(draw(disc, np.array([0.2]), np.ones((1, 1)), np.zeros(1), 64))[..., 0]
+    picture = compiled(draw, disc, np.array([0.2]), np.ones((1, 1)), np.zeros(1), 64)[..., 0]
     assert 4 * picture.mean() == pytest.approx(np.pi * 0.2**2, rel=0.01)
-    ticks = centres(64, 2) - 1
-    centre = picture.sum(0) @ ticks, picture.sum(1) @ -ticks
+    positions = centres(64, 2) - 1
+    centre = picture.sum(0) @ positions, picture.sum(1) @ -positions
     np.testing.assert_allclose(centre / picture.sum(), (0.3, 0.5), atol=1e-3)
 
 
+@pytest.mark.accuracy
 def test_the_wake_sheds_at_the_known_frequency_with_no_divergence():
     """Williamson's Strouhal number at Reynolds number 180 is 0.19. The walls add a few percent."""
-    fluid = wake.wake(1.0, 100)
+    fluid = compiled(wake.wake, 1.0, 100)
     assert 1 / period(fluid.v[:, 32, 56], wake.INTERVAL) == pytest.approx(0.2, rel=0.08)
     box = incompressible.Box(8, 14, np.zeros((64, 112)), 0)
     assert np.abs(incompressible.divergence(box, fluid.u, fluid.v)).max() < 1e-3
@@ -56,10 +63,10 @@ def test_the_wake_sheds_at_the_known_frequency_with_no_divergence():
 
 def test_a_warm_bubble_rises_and_trades_potential_energy_for_kinetic():
     y, x = np.meshgrid(centres(40, 1), centres(40, 1), indexing="ij")
-    heat = jnp.exp(-((x - 0.5) ** 2 + (y - 0.3) ** 2) / 0.02)[None]
+    heat = np.exp(-((x - 0.5) ** 2 + (y - 0.3) ** 2) / 0.02)[None].astype("f")
     box = incompressible.Box(1, 1, np.zeros((40, 40)), viscosity=0.0, buoyancy=1.0)
-    fluid = incompressible.solve(box, heat, 1, 0.6, 30)
-    kinetic = (jnp.sum(fluid.u**2) + jnp.sum(fluid.v**2)) / 2
+    fluid = compiled(incompressible.solve, box, heat, 1, 0.6, 30)
+    kinetic = (np.sum(fluid.u**2) + np.sum(fluid.v**2)) / 2
     assert kinetic > 1
     assert kinetic == pytest.approx(np.sum(y * np.asarray(fluid.scalars[0] - heat)), rel=0.01)
     assert float(fluid.scalars.sum()) == pytest.approx(float(heat.sum()), rel=1e-5)
@@ -67,7 +74,7 @@ def test_a_warm_bubble_rises_and_trades_potential_energy_for_kinetic():
 
 def test_the_tunnels_soot_is_what_a_t_squared_fire_has_made():
     """Until it reaches the outlet."""
-    soot = tunnel.fire(187.6, 1.0, 12).scalars[-1, 1]
+    soot = compiled(tunnel.fire, 187.6, 1.0, 12).scalars[-1, 1]
     made = 0.024 / 46 * 187.6 * 12**3 / 3
     assert soot.mean() * 5 * 10 * 50 * 7 / 6 == pytest.approx(made, rel=1e-3)
 
@@ -75,7 +82,7 @@ def test_the_tunnels_soot_is_what_a_t_squared_fire_has_made():
 @pytest.mark.accuracy
 @pytest.mark.parametrize("flow", [plumes.air_dancer, plumes.lava_lamp, plumes.fire])
 def test_a_plume_rises_unsteadily_with_no_divergence(flow):
-    fluid = flow(jax.random.key(0), 20)
+    fluid = compiled(flow, jax.random.key(0), 20)
     box = incompressible.Box(1, 1, np.zeros((48, 48)), 0)
     assert np.abs(incompressible.divergence(box, fluid.u, fluid.v)).max() < 1e-3
     carried = fluid.scalars[:, 0]
@@ -84,7 +91,7 @@ def test_a_plume_rises_unsteadily_with_no_divergence(flow):
 
 
 def test_the_reaction_stays_between_its_bounds_and_keeps_moving():
-    fields = np.asarray(reaction.gray_scott(jax.random.key(0), 60))
+    fields = compiled(reaction.gray_scott, jax.random.key(0), 60)
     assert fields.min() >= 0
     assert fields.max() <= 1
     assert np.abs(fields[-1] - fields[-10]).max() > 0.1

@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -9,7 +10,7 @@ def test_wind_has_no_divergence():
     rng, spacing = np.random.default_rng(0), 0.005
     lat, lon = np.arange(0.3, 0.9, spacing), np.arange(0, 1, spacing)
     eddies = jnp.asarray(rng.normal(size=(4, 6)) + 1j * rng.normal(size=(4, 6)))
-    north, east = map(np.asarray, wind(eddies, jnp.asarray(lat), jnp.asarray(lon)))
+    north, east = map(np.asarray, jax.jit(wind)(eddies, jnp.asarray(lat), jnp.asarray(lon)))
     cosine = np.cos(lat)[:, None]
     meridional = np.gradient(north * cosine, spacing, axis=0)[1:-1, 1:-1]
     zonal = np.gradient(east * cosine, spacing, axis=1)[1:-1, 1:-1]

@@ -15,8 +15,8 @@ Reader = Callable[[Path, str | None], Sequence[xr.Dataset | Clip]]
 """`reader(path, axes)` opens one file. `axes` is the user's `--data.axes`, if there is one.
 
 If the format says when and where its values are, return datasets: a dimension `time`, two for the
-grid, and NaN for what is missing. They are closed after reading. If it holds bare frames, return a
-`Clip` for each variable and trajectory. Read values only on demand, where the format allows it.
+grid, and NaN for what is missing. If it holds bare frames, return a `Clip` for each variable and
+trajectory. Read values only on demand, where the format allows it; `close` is called afterwards.
 An `OSError` or a `ValueError` reaches the user as "Cannot read <path>: ...".
 """
 

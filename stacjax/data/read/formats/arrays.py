@@ -1,6 +1,8 @@
 """Bare arrays, from NumPy and HDF5 files. Their axes are named by the user or by their sizes."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -99,27 +101,25 @@ def open_npy(path: Path, axes: str | None) -> list[Clip]:
 
 def open_npz(path: Path, axes: str | None) -> list[Clip]:
     with np.load(path, allow_pickle=False) as archive:
-        arrays = dict(archive)
-    return list(_members(arrays, arrays.__getitem__, path.name, axes))
+        return list(_members(dict(archive), path.name, axes))
 
 
 def open_hdf5(path: Path, axes: str | None) -> list[Clip] | list[xr.Dataset]:
-    def load(name: str) -> h5py.Dataset:
-        return h5py.File(path)[name]  # The file closes when the array is dropped.
-
     with h5py.File(path) as file:
-        if "_NCProperties" not in file.attrs:
-            names: list[str] = []
-            file.visit(names.append)
-            names.sort(key=natural)
-            arrays = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
-            return list(_members(arrays, load, path.name, axes))
-    return [open_store(str(path))]  # It was written as NetCDF, and so has labels.
+        is_netcdf = "_NCProperties" in file.attrs
+    if is_netcdf:
+        return [open_store(str(path))]
+    with ExitStack() as on_error:
+        file, names = on_error.enter_context(h5py.File(path)), list[str]()
+        file.visit(names.append)
+        names.sort(key=natural)
+        arrays = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
+        clips = [replace(clip, close=file.close) for clip in _members(arrays, path.name, axes)]
+        on_error.pop_all()
+    return clips
 
 
-def _members(
-    arrays: dict[str, Any], load: Callable[[str], Any], source: str, axes: str | None
-) -> Iterator[Clip]:
+def _members(arrays: dict[str, Any], source: str, axes: str | None) -> Iterator[Clip]:
     """Arrays of the same name in several groups are trajectories of one variable."""
     numeric = {name: a for name, a in arrays.items() if a.dtype.kind in "fiubM" and a.shape}
     vectors = {name: array for name, array in numeric.items() if array.ndim == 1}
@@ -134,4 +134,4 @@ def _members(
             group, _, leaf = name.rpartition("/")
             own = {letter: vectors.get(f"{group}/{letter}") for letter in _COORDINATES["t"]}
             near = shared | {key: vector for key, vector in own.items() if vector is not None}
-            yield from clips_of(partial(load, name), source, leaf, axes, near)
+            yield from clips_of(partial(arrays.get, name), source, leaf, axes, near)

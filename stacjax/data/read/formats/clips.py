@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import xarray as xr
@@ -9,6 +10,7 @@ from jaxtyping import Shaped
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from stacjax.data.read.formats.numbering import frame_times
 from stacjax.errors import InputError
 
 DIMS = {"n": "trajectory", "t": "time", "y": "y", "x": "x", "c": "channel"}
@@ -19,21 +21,24 @@ class Clip:
     """One trajectory of one variable, read on demand."""
 
     source: str
+    """The file's name, for messages."""
     variable: str
     shape: tuple[int, int, int, int]
     """Frames, rows, columns and channels."""
     dtype: np.dtype
     read: Callable[[int, int], Shaped[np.ndarray, "time rows cols channels"]]
-    """The frames from one number up to another."""
+    """`read(start, stop)` gives those frames."""
     still: bool = False
     """A lone frame, which may be one of a numbered series."""
     coords: dict[str, np.ndarray] = field(default_factory=dict)
     attrs: dict[str, str] = field(default_factory=dict)
+    close: Callable[[], None] = lambda: None
+    """Called after the last read."""
 
 
-def in_sequence(clips: Sequence[Clip], times: np.ndarray | None) -> Clip:
-    """Lone frames as one clip."""
-    first = _alike(clips)
+def in_sequence(clips: Sequence[Clip], paths: Sequence[Path]) -> Clip:
+    """Lone frames as one clip, dated if the names of their files hold dates."""
+    times, first = frame_times(paths), _alike(clips)
 
     def read(start: int, stop: int) -> np.ndarray:
         return np.concatenate([clip.read(0, 1) for clip in clips[start:stop]])
@@ -58,9 +63,8 @@ def as_dataset(clips: Sequence[Clip]) -> xr.Dataset:
                 "Give runs of one step."
             )
     dataset = dataset.assign_coords(longest.coords)
-    return dataset.squeeze(
-        [d for d in ("trajectory", "channel") if dataset.sizes[d] == 1], drop=True
-    )
+    single = [dim for dim in ("trajectory", "channel") if dataset.sizes[dim] == 1]
+    return dataset.squeeze(single, drop=True)
 
 
 def _alike(clips: Sequence[Clip]) -> Clip:
@@ -76,6 +80,8 @@ def _alike(clips: Sequence[Clip]) -> Clip:
 
 
 class _Stack(BackendArray):
+    """Clips as one array, which xarray reads from only where it is indexed."""
+
     def __init__(self, clips: Sequence[Clip]) -> None:
         self._clips = clips
         self.shape = (len(clips), max(clip.shape[0] for clip in clips), *clips[0].shape[1:])
