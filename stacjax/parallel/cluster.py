@@ -1,7 +1,6 @@
 """Joining a cluster, and leaving it promptly when a process is lost."""
 
 import os
-import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,7 +16,6 @@ from stacjax.parallel.runtime import compile_independently, prepare_jax
 from stacjax.terminal import console
 
 _LEAVING_SECONDS = 10
-_LOST = re.compile("gloo|nccl|coordination|heartbeat", re.IGNORECASE)
 
 
 def join_cluster(cluster: Cluster) -> None:
@@ -30,7 +28,7 @@ def join_cluster(cluster: Cluster) -> None:
         return
     compile_independently()
     prepare_jax()
-    # That service swallows SIGTERM. Training has its own handler, which also takes Ctrl-C.
+    # JAX's preemption service swallows SIGTERM. Training has a handler of its own.
     jax.config.update("jax_enable_preemption_service", False)
     manual: dict = {
         "cluster_detection_method": "deactivate",
@@ -40,7 +38,6 @@ def join_cluster(cluster: Cluster) -> None:
     options: dict = {"local_device_ids": slurm.own_gpus()} if cluster.auto else manual
     watchdog = _exit_after(
         cluster.start_seconds,
-        1,
         f"error: Not every process joined {cluster.address or 'the cluster'} within "
         f"{cluster.start_seconds} s. Start the same command on every host, check that each can "
         "reach process 0, or raise --cluster.start-seconds. Without --cluster.auto, process 0 "
@@ -55,7 +52,7 @@ def join_cluster(cluster: Cluster) -> None:
             heartbeat_timeout_seconds=cluster.silence_seconds,
             **options,
         )
-        homes = [device.process_index for device in jax.devices()]
+        counts = np.bincount([device.process_index for device in jax.devices()]).tolist()
     except (ValueError, RuntimeError) as error:
         raise ClusterError(
             f"Cannot join a cluster: {str(error).rstrip('.')}. Where none can be detected, give "
@@ -63,8 +60,8 @@ def join_cluster(cluster: Cluster) -> None:
         ) from error
     finally:
         watchdog.cancel()
-    if np.ptp(counts := np.bincount(homes)):
-        raise ClusterError(f"The processes have {counts.tolist()} devices. Give each as many.")
+    if len(set(counts)) > 1:
+        raise ClusterError(f"The processes have {counts} devices. Give each as many.")
     hosts.gather(None)  # The first exchange connects, and will not wait long for a late process.
     console.quiet = console.quiet or not hosts.is_primary()
 
@@ -75,23 +72,17 @@ def membership(cluster: Cluster) -> Iterator[None]:
     join_cluster(cluster)
     try:
         yield
-    except BaseException as error:
-        if hosts.count() == 1:
-            raise
-        # At exit JAX waits minutes for the others, which may be waiting for this one.
-        _exit_after(_LEAVING_SECONDS, 1)
-        if isinstance(error, RuntimeError | ValueError) and _LOST.search(str(error)):
-            raise ClusterError(
-                f"Process {hosts.index()} lost contact with another, which has died or cannot be "
-                f"reached. Start the same command on every host to resume. ({str(error)[:300]})"
-            ) from error
+    except BaseException:
+        if hosts.count() > 1:
+            # At exit JAX waits minutes for the others, which may be waiting for this one.
+            _exit_after(_LEAVING_SECONDS)
         raise
 
 
-def _exit_after(seconds: float, status: int, message: str = "") -> threading.Timer:
+def _exit_after(seconds: float, message: str = "") -> threading.Timer:
     def leave() -> None:
         print(message, end="", file=sys.stderr, flush=True)
-        os._exit(status)
+        os._exit(1)
 
     timer = threading.Timer(seconds, leave)
     timer.daemon = True

@@ -4,7 +4,8 @@ import inspect
 import math
 import re
 from collections.abc import Callable
-from functools import cache, partial
+from contextlib import nullcontext
+from functools import cache
 from typing import TypeVar
 
 import jax
@@ -65,6 +66,26 @@ def own_examples(examples: Int[Array, " batch"]) -> Int[Array, " _each"]:
     return examples.reshape(jax.lax.axis_size(_AXIS), -1)[jax.lax.axis_index(_AXIS)]
 
 
+def _across_hosts(mapped: Callable) -> Callable:
+    """The first call traces the function, and a fault in that is no lost host."""
+    traced = False
+
+    def call(*arguments: object) -> object:
+        nonlocal traced
+        with hosts.in_contact() if traced else nullcontext():
+            result = mapped(*arguments)
+        traced = True
+        return result
+
+    return call
+
+
+def _put_in_place(tree: Tree, sharding: NamedSharding) -> Tree:
+    """Devices that share the host's memory all read one copy."""
+    arrays = jax.tree.map(_aligned, tree) if platform().shares_host_memory else tree
+    return jax.device_put(arrays, sharding, may_alias=True)
+
+
 def _aligned(array: ArrayLike) -> np.ndarray:
     """A copy that XLA can use in place, for it starts on a cache line."""
     array = np.asarray(array)
@@ -74,6 +95,13 @@ def _aligned(array: ArrayLike) -> np.ndarray:
     return copy
 
 
+@hosts.in_contact()
+def wait_for(tree: Tree) -> Tree:
+    """Return once the devices have computed it."""
+    return jax.block_until_ready(tree)
+
+
+@hosts.in_contact()
 @jax.jit
 def copy(tree: Tree) -> Tree:
     """A copy on the same devices, which outlives the tree's donation. Does not wait."""
@@ -89,11 +117,11 @@ class Devices:
     def __init__(self, count: int | None = None, every_host: bool = False) -> None:
         self._hosts = hosts.count() if every_host else 1
         self._devices = own = jax.local_devices()[:count]
+        self.local = len(own)
+        self.own = slice(0, self.local)  # The places of this host's devices among all of them.
         if self._hosts > 1:
             self._devices = sorted(jax.devices(), key=lambda device: device.process_index)
-        self.local = len(own)
-        # The places of this host's devices among all of them.
-        self.own = hosts.share_of(len(self)) if self._hosts > 1 else slice(0, self.local)
+            self.own = hosts.share_of(len(self))
         self._mesh = Mesh(np.array(own), (_AXIS,))
         self._apart = NamedSharding(self._mesh, PartitionSpec(_AXIS))
         self._count_votes = self.map(lambda _, vote: jax.lax.psum(vote, _AXIS))
@@ -117,7 +145,7 @@ class Devices:
         return len(self._devices)
 
     def __str__(self) -> str:
-        spread = f" in {self._hosts} processes" * (self._hosts > 1)
+        spread = f" in {self._hosts} processes" if self._hosts > 1 else ""
         return f"{len(self)} x {self._devices[0].device_kind}{spread}"
 
     def map(self, function: Callable, donate: bool = False) -> Callable:
@@ -132,16 +160,15 @@ class Devices:
         mapped = jax.pmap(
             function, _AXIS, in_axes=axes, devices=self._devices, donate_argnums=donated
         )
-        options = dict(platform().compiler_options)
-        # Only jit takes options, and under it pmap takes this host's devices for all there are.
-        if not options or self._hosts > 1:
-            return mapped
-        return jax.jit(mapped, donate_argnums=donated, compiler_options=options)
+        if self._hosts > 1:  # Under jit, pmap would take this host's devices for all there are.
+            return _across_hosts(mapped)
+        if options := dict(platform().compiler_options):
+            return jax.jit(mapped, donate_argnums=donated, compiler_options=options)
+        return mapped
 
     def share(self, tree: Tree) -> Tree:
         """Read-only arrays for every device. CPU devices all read the same memory."""
-        arrays = jax.tree.map(_aligned, tree) if platform().shares_host_memory else tree
-        return jax.device_put(arrays, NamedSharding(self._mesh, PartitionSpec()), may_alias=True)
+        return _put_in_place(tree, NamedSharding(self._mesh, PartitionSpec()))
 
     def replicate(self, tree: Tree) -> Tree:
         """A copy on each device."""
@@ -159,18 +186,19 @@ class Devices:
 
     def scatter(self, tree: Tree) -> Tree:
         """Send each entry of the arrays' first axis to its device."""
-        arrays = jax.tree.map(_aligned, tree) if platform().shares_host_memory else tree
-        return jax.device_put(arrays, self._apart, may_alias=True)
+        return _put_in_place(tree, self._apart)
 
+    @hosts.in_contact()
     def first(self, tree: Tree) -> Tree:
         """The first device's copy, as NumPy arrays."""
         return jax.tree.map(lambda x: np.array(x.addressable_data(0)).reshape(x.shape[1:]), tree)
 
     def poll(self, vote: Callable[[], bool]) -> Callable[[], bool]:
         """Whether any host votes yes now. Only calling the result waits for the devices."""
+        own = vote()
         if self._hosts == 1:
-            return partial(bool, vote())
-        count = self._count_votes(None, np.full(self.local, vote(), np.int32))
+            return lambda: own
+        count = self._count_votes(None, np.full(self.local, own, np.int32))
         return lambda: bool(self.first(count))
 
     def pad(self, examples: Int[np.ndarray, "steps batch"]) -> Int[np.ndarray, "steps padded"]:

@@ -4,6 +4,7 @@ Every process must make the same calls in the same order. Values are arrays, num
 None, in lists and in dicts with string keys.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
@@ -40,8 +41,8 @@ def on_this_node() -> int:
 
 
 def share_of(length: int) -> slice:
-    """This process's part of so many things. It may be empty, but the leader's is so last."""
-    return slice(*(-(-length * process // count()) for process in (index(), index() + 1)))
+    """This process's part of so many things. Of too few, the primary still gets one."""
+    return slice(math.ceil(length * index() / count()), math.ceil(length * (index() + 1) / count()))
 
 
 def gather(value: Value) -> list[Value]:
@@ -50,7 +51,7 @@ def gather(value: Value) -> list[Value]:
 
 
 def broadcast(value: Value, source: int = 0) -> Value:
-    """The value that the source has; by default, the leader."""
+    """The value that the source has; by default, the primary."""
     return value if count() == 1 else _exchange(value if index() == source else None)[source]
 
 
@@ -81,24 +82,45 @@ def together() -> Iterator[None]:
     gather(None)
 
 
+@contextmanager
+def in_contact() -> Iterator[None]:
+    """Around a wait for other processes, where a failure of the runtime means that one is lost.
+
+    JAX has no type for that: it raises a plain `ValueError`, or its general `JaxRuntimeError`.
+    """
+    try:
+        yield
+    except (ValueError, jax.errors.JaxRuntimeError) as error:
+        out_of_memory = getattr(error, "error_code_string", None) == "RESOURCE_EXHAUSTED"
+        if count() == 1 or out_of_memory:
+            raise
+        raise ClusterError(
+            f"Process {index()} lost contact with another, which has died or cannot be reached. "
+            f"Start the same command on every host to resume. ({str(error)[:300]})"
+        ) from error
+
+
 def _exchange(value: object, failed: bool = False) -> list:
+    """Each process's value. One that has `failed` sends its message, and the others raise."""
     own = b"" if value is None else msgpack_serialize({"value": value})
     if len(own) >= 2**31:
         raise InputError("A message between hosts is over 2 GB. Use a smaller grid or model.")
-    sizes, failures = process_allgather(np.array([len(own), failed], np.int32)).T
-    # A power of two, because each length is compiled anew.
-    length = max(4096, 1 << int(sizes.max()).bit_length())
-    words = np.frombuffer(own.ljust(length, b"\0"), np.uint32)
-    senders = np.flatnonzero(sizes)
-    rows = len(sizes) * [words]
-    if len(senders) == 1:
-        rows[senders[0]] = broadcast_one_to_all(words, bool(own))
-    elif len(senders):
-        rows = list(process_allgather(words))
-    values = [
-        msgpack_restore(row.tobytes()[:size])["value"] if size else None
-        for row, size in zip(rows, sizes, strict=True)
-    ]
+    with in_contact():
+        sizes, failures = process_allgather(np.array([len(own), failed], np.int32)).T
+        messages = _exchange_bytes(own, sizes)
+    values = [msgpack_restore(message)["value"] if message else None for message in messages]
     if failures.any() and not failed:
         raise ClusterError(f"Process {failures.argmax()} stopped: {values[failures.argmax()]}")
     return values
+
+
+def _exchange_bytes(own: bytes, sizes: np.ndarray) -> list[bytes]:
+    """Each process's bytes, given how many each has."""
+    length = max(4096, 1 << int(sizes.max()).bit_length())  # Each length is compiled anew.
+    words = np.frombuffer(own.ljust(length, b"\0"), np.uint32)
+    senders = np.count_nonzero(sizes)
+    if senders > 1:
+        rows = list(process_allgather(words))
+    else:
+        rows = len(sizes) * [broadcast_one_to_all(words, bool(own)) if senders else words]
+    return [row.tobytes()[:size] if size else b"" for row, size in zip(rows, sizes, strict=True)]

@@ -9,7 +9,8 @@ from jaxtyping import PyTree
 
 from stacjax.errors import InputError, extra
 from stacjax.runs.folder import Manifest, RunFolder
-from stacjax.training.loop import Best, Row, Snapshot
+from stacjax.training.loop import Best, Snapshot
+from stacjax.training.progress import Row
 
 
 class RunWriter:

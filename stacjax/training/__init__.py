@@ -1,1 +1,1 @@
-"""The pmapped training step, its loop and its checkpoints. Knows no model."""
+"""The training step, its loop and its checkpoints. Knows no model."""

@@ -4,12 +4,12 @@ import math
 import time
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 from jaxtyping import Int
 
 from stacjax.layers.backend import largest_divisor
 from stacjax.parallel import hosts
+from stacjax.parallel.devices import wait_for
 from stacjax.parallel.platform import platform
 from stacjax.training.config import TrainingConfig
 from stacjax.training.step import Stepper
@@ -109,7 +109,7 @@ def timed_budget(
     # The first call compiles, and the first of the rest is still warming up.
     while len(timings) < 2 or sum(timings[1:]) < min(_TIMING_SECONDS, time_left() / 8):
         before = time_left()
-        state, _ = jax.block_until_ready(stepper.advance(state, batches, 2**30))
+        state, _ = wait_for(stepper.advance(state, batches, 2**30))
         timings.append(before - time_left())
     step_seconds, check_seconds = float(np.median(timings[1:])) / length, 0.0
     for _ in range(2 if len(validation) else 0):

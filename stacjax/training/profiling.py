@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
+from stacjax.parallel.devices import wait_for
 from stacjax.training.budget import Budget, fitted_dispatch_length
 from stacjax.training.step import Stepper
 
@@ -21,6 +22,6 @@ def trace_steps(
     steps, length = budget.steps, fitted_dispatch_length(stepper, budget)
     batches = np.resize(examples, (length, stepper.config.batch))
     state = stepper.devices.replicate(stepper.initial_state())
-    state, _ = jax.block_until_ready(stepper.advance(state, batches, steps))
+    state, _ = wait_for(stepper.advance(state, batches, steps))
     with jax.profiler.trace(folder, create_perfetto_trace=True) if folder else nullcontext():
-        jax.block_until_ready(stepper.advance(state, batches, steps))
+        wait_for(stepper.advance(state, batches, steps))

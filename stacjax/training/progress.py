@@ -1,12 +1,38 @@
-"""The progress bar."""
+"""How training is going: the progress bar, and the rows of the log."""
 
 import time
 from datetime import timedelta
-from types import TracebackType
 
+import numpy as np
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from stacjax.terminal import console
+
+Row = dict[str, float]
+
+
+class MeanMetrics:
+    """Collects each step's metrics until the log's next row."""
+
+    def __init__(self, batch: int) -> None:
+        self._batch = batch
+        self._started = self._last_row = time.monotonic()
+        self._dispatches: list[dict[str, np.ndarray]] = []
+
+    def add(self, metrics: dict[str, np.ndarray]) -> None:
+        self._dispatches.append(metrics)
+
+    def row(self, step: int) -> Row:
+        """The means and the speed since the row before."""
+        now, dispatches = time.monotonic(), self._dispatches
+        row: Row = {"step": step, "seconds": now - self._started}
+        if dispatches:
+            for name in dispatches[0]:
+                row[name] = float(np.concatenate([each[name] for each in dispatches]).mean())
+            samples = self._batch * sum(len(each["loss"]) for each in dispatches)
+            row["samples_per_s"] = samples / (now - self._last_row)
+        self._dispatches, self._last_row = [], now
+        return row
 
 
 class ProgressBar:
@@ -30,9 +56,7 @@ class ProgressBar:
         self._bar.start()
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         if not self._bar.disable:
             self._bar.stop()
 

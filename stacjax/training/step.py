@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Float, Int, Key, PyTree
 
@@ -16,14 +15,12 @@ from stacjax.parallel.devices import PADDING, Devices, sum_over_devices
 from stacjax.parallel.platform import platform
 from stacjax.training.config import TrainingConfig
 from stacjax.training.feed import Dispatch, Feed
+from stacjax.training.optimiser import Flat, Optimiser, TrainState, learning_rates
 
 Weights = dict[str, PyTree[Float[ArrayLike, "..."]]]
-"""One tree of parameters for each optimiser."""
-Flat = dict[str, Float[Array, " _"]]
+"""A tree of parameters for each network, such as a model and its discriminator."""
 PerExample = Float[Array, " batch"]
-
-_WARM_UP_STEPS = 20
-_LONGEST_AVERAGE = 1000
+Metrics = dict[str, Array]
 
 
 class Objective(Protocol):
@@ -46,16 +43,6 @@ class Objective(Protocol):
         self, weights: Weights, data: PyTree, examples: Int[Array, " batch"]
     ) -> Float[Array, "batch options"]:
         """The validation error under each way of using the weights, the default way first."""
-
-
-class TrainState(NamedTuple):
-    """Each optimiser's weights are one vector, so that its update is a few large kernels."""
-
-    step: Int[Array, ""]
-    weights: Flat
-    average: Flat
-    """A moving average of the weights. It is what validation scores and forecasts use."""
-    optimiser: dict[str, optax.OptState]
 
 
 def example_keys(
@@ -99,25 +86,13 @@ class Stepper:
             None if platform().takes_whole_share else objective.cpu_batch(data)
         )
         self.data = devices.share(data)
-        self._optimiser = optax.chain(
-            optax.clip_by_global_norm(config.clip_norm),
-            optax.scale_by_adam(b2=0.98),
-            optax.add_decayed_weights(config.weight_decay),
-        )
+        self._optimiser = Optimiser(self.config, self._initial)
         self._advance = devices.map(self._scan_steps, donate=True)
         self._errors = devices.map(self._scan_errors)
 
     def initial_state(self) -> TrainState:
         """The state before the first step, on the host."""
-        flat: dict = {
-            name: np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(tree)])
-            for name, tree in self._initial.items()
-        }
-        shapes = {
-            name: jax.eval_shape(self._optimiser.init, vector) for name, vector in flat.items()
-        }
-        moments = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
-        return TrainState(jnp.zeros((), jnp.int32), flat, flat, moments)
+        return self._optimiser.initial_state()
 
     def unflatten(self, flat: Flat) -> Weights:
         """The vectors as named trees again, on the host or under a trace."""
@@ -155,71 +130,51 @@ class Stepper:
 
     def gradients(
         self, data: PyTree, weights: Flat, examples: Array, step: Array, progress: Array
-    ) -> tuple[Flat, dict[str, Array]]:
+    ) -> tuple[Flat, Metrics]:
         """Inside a mapped function: the whole batch's mean gradient and metrics."""
-        share = (examples != PADDING) / self.config.batch
+        # Padding repeats a real example, so that its loss is finite, and has no share in the mean.
+        shares = (examples != PADDING) / self.config.batch
         examples = jnp.where(examples == PADDING, examples.max().clip(0), examples)
         keys = example_keys(self.seed, step, examples)
 
-        def loss(tree: Weights, part: tuple[Array, ...]) -> tuple[Array, dict[str, Array]]:
-            examples, keys, share = part
+        def loss(tree: Weights, micro_batch: tuple[Array, ...]) -> tuple[Array, Metrics]:
+            examples, keys, shares = micro_batch
             losses, metrics = self.objective.loss(tree, data, examples, keys, progress)
-            means = {name: jnp.sum(share * values) for name, values in metrics.items()}
-            return jnp.sum(share * losses), means
+            means = {name: jnp.sum(shares * values) for name, values in metrics.items()}
+            return jnp.sum(shares * losses), means
 
         size = largest_divisor(len(examples), self.micro_batch or len(examples))
-        parts = jax.tree.map(lambda x: x.reshape(-1, size), (examples, keys, share))
-        gradients, metrics = _sum_of(
-            partial(jax.grad(loss, has_aux=True), self.unflatten(weights)), parts
-        )
+        micro_batches = jax.tree.map(lambda x: x.reshape(-1, size), (examples, keys, shares))
+        gradient_of = partial(jax.grad(loss, has_aux=True), self.unflatten(weights))
+        gradients, metrics = _sum_of(gradient_of, micro_batches)
         flat = {name: ravel_pytree(tree)[0] for name, tree in gradients.items()}
         return sum_over_devices((flat, metrics))
 
-    def _step(
-        self, data: PyTree, until: Array, state: TrainState, each: tuple[Array, Array, Array]
-    ) -> tuple[TrainState, dict[str, Array]]:
-        examples, rate, progress = each
-        gradients, metrics = self.gradients(data, state.weights, examples, state.step, progress)
-        # The average reaches back over about a third of the steps so far.
-        recent = jnp.maximum(3 / (state.step + 3), 1 / _LONGEST_AVERAGE)
-        weights, optimiser = {}, {}
-        for name, vector in state.weights.items():
-            update, optimiser[name] = self._optimiser.update(
-                gradients[name], state.optimiser[name], vector
-            )
-            weights[name] = vector - rate * self._shares_of_rate(name) * update
-        average = optax.incremental_update(weights, state.average, recent)
-        stepped = TrainState(state.step + 1, weights, average, optimiser)
-        return jax.tree.map(partial(jnp.where, state.step < until), stepped, state), metrics
-
-    def _shares_of_rate(self, name: str) -> np.ndarray | float:
-        if not (most := self.config.fan_in):
-            return 1.0
-        leaves = jax.tree.leaves(self._initial[name])
-        shares = [min(1, most / len(leaf)) if leaf.ndim == 2 else 1 for leaf in leaves]
-        return np.repeat(shares, [leaf.size for leaf in leaves]).astype(np.float32)
-
     def _scan_steps(
         self, data: PyTree, state: TrainState, batches: Array, sent: dict, limits: Array
-    ) -> tuple[TrainState, dict[str, Array]]:
+    ) -> tuple[TrainState, Metrics]:
+        """What `advance` runs on each device."""
         total, until = limits
-        # Inside the loop, XLA would take the cosine again for every weight.
         steps = state.step + jnp.arange(len(batches))
-        warmth = jnp.minimum((steps + 1) / jnp.maximum(_WARM_UP_STEPS, 0.03 * total), 1)
-        rates = self.config.learning_rate * warmth * (1 + jnp.cos(jnp.pi * steps / total)) / 2
-        each = batches, rates, steps / total
+        # Inside the loop, XLA would take the schedule's cosine again for every weight.
+        rates = learning_rates(self.config.learning_rate, steps, total)
 
-        def step(state: TrainState, numbered: tuple) -> tuple[TrainState, dict[str, Array]]:
-            index, each = numbered
-            return self._step(self.feed.receive(data, sent, index), until, state, each)
+        def step(state: TrainState, inputs: tuple) -> tuple[TrainState, Metrics]:
+            index, examples, rate, progress = inputs
+            fed = self.feed.receive(data, sent, index)
+            gradients, metrics = self.gradients(fed, state.weights, examples, state.step, progress)
+            updated = self._optimiser.update(state, gradients, rate)
+            # A step past `until` is computed and dropped: a branch would wait for the host.
+            return jax.tree.map(partial(jnp.where, state.step < until), updated, state), metrics
 
-        return jax.lax.scan(step, state, (np.arange(len(batches)), each))
+        return jax.lax.scan(step, state, (np.arange(len(batches)), batches, rates, steps / total))
 
     def _scan_errors(self, data: PyTree, flat: Flat, batches: Array, sent: dict) -> Array:
+        """What `sum_errors` runs on each device."""
         weights = self.unflatten(flat)
 
-        def errors_of(numbered: tuple) -> Array:
-            index, examples = numbered
+        def errors_of(inputs: tuple) -> Array:
+            index, examples = inputs
             return self.objective.errors(weights, self.feed.receive(data, sent, index), examples)
 
         errors = jax.lax.map(errors_of, (np.arange(len(batches)), batches.clip(0)))

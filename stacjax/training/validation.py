@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from itertools import islice
 
 import grain
-import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from stacjax.parallel.devices import PADDING
+from stacjax.parallel.devices import PADDING, wait_for
 from stacjax.training.feed import Dispatch, prefetched
-from stacjax.training.step import Flat, Stepper
+from stacjax.training.optimiser import Flat
+from stacjax.training.step import Stepper
 
 _IN_FLIGHT = 2
 
@@ -50,7 +50,7 @@ class Validation(ExitStack):
         for dispatch in islice(self._ahead, len(self._dispatches)):
             sums.append(self._stepper.sum_errors(weights, dispatch))
             # What was sent for a queued call takes device memory until the call has run.
-            jax.block_until_ready(sums[-_IN_FLIGHT - 1 : -_IN_FLIGHT])
+            wait_for(sums[-_IN_FLIGHT - 1 : -_IN_FLIGHT])
         return lambda: np.sum(self._stepper.devices.first(sums), 0, float) / self._count
 
 

@@ -8,7 +8,7 @@ from stacjax.runs.folder import RunFolder
 from stacjax.runs.writer import RunWriter
 from stacjax.training.budget import Budget
 from stacjax.training.loop import Best, Snapshot
-from stacjax.training.step import TrainState
+from stacjax.training.optimiser import TrainState
 
 
 def snapshot(step, best_step):
