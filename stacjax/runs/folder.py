@@ -19,8 +19,8 @@ from stacjax.runs.mirror import LOCK, Mirror
 from stacjax.training.budget import Budget
 from stacjax.training.checkpoints import Checkpoints
 
-# These suit a run to its hardware and leave its steps alone, so they may change when it resumes.
-_FREE = {"micro_batch", "steps_per_dispatch", "checkpoint_seconds", "remat", "unroll"}
+# These suit a run to its hardware and leave its steps alone, so it resumes with any.
+_MAY_CHANGE = {"micro_batch", "steps_per_dispatch", "checkpoint_seconds", "remat", "unroll"}
 
 
 @dataclass(frozen=True)
@@ -153,11 +153,12 @@ class RunFolder:
 
 
 def _settings(task: Task, config: Config) -> dict[str, object]:
+    """Those that a resumed run must keep, by their dotted names."""
     groups = msgspec.to_builtins(config).items()
     nested = {
         f"{group}.{name}": value
         for group, fields in groups
         for name, value in fields.items()
-        if name not in _FREE
+        if name not in _MAY_CHANGE
     }
     return msgspec.to_builtins(task) | nested

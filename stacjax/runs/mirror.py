@@ -1,4 +1,8 @@
-"""A run folder in a bucket, such as gs://, worked on through a local copy."""
+"""A run folder in a bucket, such as gs://, worked on through a local copy.
+
+NetCDF files and atomic renames need a real disk. fsspec moves the files, but its `rsync` cannot
+choose them: it goes by their sizes, and would remove the lease.
+"""
 
 import secrets
 import shutil
@@ -41,7 +45,7 @@ class Mirror:
                 raise InputError(f"{self.url} exists and is not a run folder: it has no {mark}.")
             names = [name for name in names if ".." not in Path(name).parts]
             if names:
-                self._store.get(*self._places(names))
+                self._store.get(self._remotely(names), self._locally(names))
         self._sent = self._files()
 
     def push(self) -> None:
@@ -51,14 +55,14 @@ class Mirror:
         files = self._files()
         with self._reaching():
             if changed := [name for name, state in files.items() if self._sent.get(name) != state]:
-                self._store.put(*self._places(changed)[::-1])
+                self._store.put(self._locally(changed), self._remotely(changed))
             if gone := list(self._sent.keys() - files.keys()):
-                self._store.rm(self._places(gone)[0])
+                self._store.rm(self._remotely(gone))
         self._sent = files
 
     @contextmanager
     def leased(self) -> Iterator[None]:
-        """A bucket has no locks, so the holder keeps rewriting a file. One left still has lapsed.
+        """A bucket has no locks, so the holder keeps rewriting a file, which lapses if it stops.
 
         Raises `BlockingIOError` if another run holds it.
         """
@@ -100,10 +104,14 @@ class Mirror:
                 with suppress(Exception):  # It lapses by itself.
                     self._store.rm_file(path)
 
-    def _places(self, names: list[str]) -> tuple[list[str], list[str]]:
-        return [f"{self._root}/{n}" for n in names], [str(self.local / n) for n in names]
+    def _remotely(self, names: list[str]) -> list[str]:
+        return [f"{self._root}/{name}" for name in names]
+
+    def _locally(self, names: list[str]) -> list[str]:
+        return [str(self.local / name) for name in names]
 
     def _files(self) -> dict[str, tuple[int, int]]:
+        """The time and size of each local file, but for the hidden ones."""
         stats = {path: path.stat() for path in self.local.rglob("[!.]*") if path.is_file()}
         return {
             path.relative_to(self.local).as_posix(): (stat.st_mtime_ns, stat.st_size)

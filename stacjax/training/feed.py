@@ -1,6 +1,5 @@
 """How examples reach the devices, and how that is done ahead of the step."""
 
-from contextlib import closing
 from typing import NamedTuple
 
 import grain
@@ -32,9 +31,9 @@ class Dispatch(NamedTuple):
     sent: dict
 
 
-def prefetched(dispatches: grain.MapDataset, feed: Feed) -> closing[grain.DatasetIterator]:
-    """The items in order. Grain's threads start on them now, and each keeps one ready."""
+def prefetched(dispatches: grain.MapDataset, feed: Feed) -> grain.DatasetIterator:
+    """The items in order. Until it is closed, each of Grain's threads keeps one ready."""
     options = grain.ReadOptions(num_threads=feed.readers, prefetch_buffer_size=max(2, feed.readers))
     iterator = iter(dispatches.to_iter_dataset(options))
     iterator.start_prefetch()
-    return closing(iterator)
+    return iterator

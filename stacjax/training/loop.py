@@ -6,13 +6,14 @@ dispatch before it reads the results of the one before, so the devices never wai
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import grain
 import jax
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import PyTree
 
 from stacjax.errors import DivergedError
 from stacjax.parallel.devices import copy, wait_for
@@ -81,9 +82,10 @@ def train(
     def send(span: _Span) -> tuple[_Span, Dispatch]:
         return span, stepper.send(np.stack([batches[span.start + n] for n in range(length)]))
 
+    sent = grain.MapDataset.source(spans).map(send)
     with (
         ProgressBar(snapshot.step, budget.steps, stepper.config.batch) as bar,
-        prefetched(grain.MapDataset.source(spans).map(send), stepper.feed) as dispatches,
+        closing(prefetched(sent, stepper.feed)) as dispatches,
         validation,
     ):
         loop = _Loop(stepper, validation, budget, snapshot, save, log, bar)
@@ -117,7 +119,7 @@ class _Results(NamedTuple):
     """What the devices will have, once they have run a dispatch."""
 
     span: _Span
-    metrics: dict[str, Array]
+    metrics: PyTree
     state: TrainState | None
     """A copy, if it is to be validated or saved. The next dispatch uses the original up."""
     errors: Callable[[], np.ndarray] | None

@@ -1,8 +1,7 @@
 """Validation: a few large batches over all the devices, whose sums alone reach the host."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable
 from itertools import islice
 
 import grain
@@ -10,34 +9,35 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from stacjax.parallel.devices import PADDING, wait_for
-from stacjax.training.feed import Dispatch, prefetched
+from stacjax.training.feed import prefetched
 from stacjax.training.optimiser import Flat
 from stacjax.training.step import Stepper
 
 _IN_FLIGHT = 2
 
 
-class Validation(ExitStack):
+class Validation:
     """Scores the same examples again and again. Within a `with`, they are sent ahead of time."""
 
     def __init__(self, stepper: Stepper, examples: Int[np.ndarray, " examples"], each: int) -> None:
         """A device takes at most `each` examples at once."""
-        super().__init__()
         self._stepper, self._count = stepper, len(examples)
         dispatches = _evenly(examples, each, len(stepper.devices), stepper.feed.most_examples)
         self._dispatches = grain.MapDataset.source(list(dispatches)).map(stepper.send)
-        self._ahead: Iterator[Dispatch] | None = None
+        self._ahead: grain.DatasetIterator | None = None
 
     def __len__(self) -> int:
         return self._count
 
     def __enter__(self) -> "Validation":
         if self._count:
-            self._ahead = self.enter_context(
-                prefetched(self._dispatches.repeat(), self._stepper.feed)
-            )
-            self.callback(setattr, self, "_ahead", None)
+            self._ahead = prefetched(self._dispatches.repeat(), self._stepper.feed)
         return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._ahead is not None:
+            self._ahead.close()
+        self._ahead = None
 
     def start(self, weights: Flat) -> Callable[[], Float[np.ndarray, " options"]]:
         """Queue the work on the devices. Calling the result waits for the mean errors."""

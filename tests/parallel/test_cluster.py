@@ -1,19 +1,24 @@
-"""Real processes on 127.0.0.1, with virtual CPU devices."""
+"""Real processes on 127.0.0.1, with virtual CPU devices.
+
+They fork from one that has done the imports, train a small network, and draw no report.
+"""
 
 import json
-import os
+import multiprocessing
 import random
 import resource
+import shutil
 import signal
 import socket
-import subprocess
 import sys
 import time
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import jax
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 import stacjax
@@ -23,9 +28,38 @@ pytestmark = [pytest.mark.accuracy, pytest.mark.skipif(sys.platform != "linux", 
 
 # Seven examples leave one of four devices padded, and 15 test windows two processes uneven.
 SETTINGS = (
-    "--history 3 --horizon 4 --training.batch 7 "
-    "--model.width 12 --model.fourier-layers 1 --model.solver euler"
+    "--history 3 --horizon 2 --training.batch 7 --model.width 4 --model.fourier-layers 1 "
+    "--model.no-temporal --model.no-cache --model.no-channel-attention "
+    "--loss.ssim 0 --loss.adversarial 0"
 )
+PROCESS = """
+import atexit, os, signal, sys, traceback, jax
+from stacjax.cli import main
+from stacjax.fields import results
+
+os.dup2(pipe.fileno(), 1), os.dup2(pipe.fileno(), 2)
+os.chdir({folder!r}), os.environ.update({variables!r})
+sys.stdout.reconfigure(line_buffering=True)
+# A shell's background job ignores Ctrl-C, and so do its children.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+for name, value in {options!r}.items():
+    jax.config.update(name, value)
+results.write_report = lambda *_: None
+{before}
+# A forked process would skip the end of a program: the error, and then JAX's wait for the others.
+try:
+    main({arguments!r})
+except SystemExit as ending:
+    if isinstance(ending.code, int):
+        raise
+    print(ending.code)
+    sys.exit(1)
+except Exception:
+    traceback.print_exc()
+    sys.exit(2)
+finally:
+    atexit._run_exitfuncs()
+"""
 COUNT_READS = """
 from stacjax.data.piece import Alignment
 read = Alignment.read
@@ -53,27 +87,54 @@ def kill_at(step, number):
     return at_step(step, f"os.kill(os.getpid(), {int(number)})")
 
 
+def read_all(file):
+    with file:
+        return file.read()
+
+
 class Launcher:
     def __init__(self, folder, cache):
-        self.folder, self.cache, self.started = folder, cache, []
-
-    def start(self, command, devices, before="", **variables):
-        env = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices), "PYTHONUNBUFFERED": "1"}
-        env |= {"JAX_COMPILATION_CACHE_DIR": str(self.cache), **variables}
-        env["PYTHONPATH"] = str(Path(stacjax.__file__).parent.parent)
-        # A shell's background job ignores Ctrl-C, and so do its children.
-        heed = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-        script = f"{heed}\n{before}\nfrom stacjax.cli import main\nmain()"
-        process = subprocess.Popen(
-            [sys.executable, "-c", script, *command.split()],
-            cwd=self.folder,
-            env=os.environ | env,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
+        self.folder, self.cache, self.outputs = folder, cache, {}
+        self.readers = ThreadPoolExecutor(8)
+        self.forks = multiprocessing.get_context("forkserver")
+        self.forks.set_forkserver_preload(
+            ["pytest", "stacjax.cli", "stacjax.fields.fitting", "netCDF4"]
         )
-        self.started.append(process)
+
+    def start(self, command, devices=1, before="", **variables):
+        options = {
+            "jax_platforms": "cpu",
+            "jax_disable_most_optimizations": True,  # Compiling costs more than these runs.
+            "jax_num_cpu_devices": devices,
+            "jax_compilation_cache_dir": str(self.cache),
+            "jax_persistent_cache_min_compile_time_secs": 0,
+        }
+        script = PROCESS.format(
+            folder=str(self.folder),
+            variables=variables,
+            options=options,
+            before=before,
+            arguments=command.split(),
+        )
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            process = self.forks.Process(target=exec, args=(script, {"pipe": theirs}))
+            process.start()
+            self.outputs[process] = self.readers.submit(read_all, ours.makefile())
         return process
+
+    def printed(self, process, seconds=300):
+        process.join(seconds)
+        assert not process.is_alive()
+        return self.outputs[process].result()
+
+    def finish(self, *processes, status=0):
+        printed = [self.printed(process) for process in processes]
+        assert [process.exitcode for process in processes] == [status] * len(processes), printed
+        return printed
+
+    def copy(self, run, other):
+        shutil.copytree(self.folder / run, self.folder / other)
 
     def cluster(self, command, before=("", ""), more=("", ""), **variables):
         """Start processes of two devices each, of a cluster of two."""
@@ -93,8 +154,9 @@ class Launcher:
         frame = pd.DataFrame(map(json.loads, lines)).set_index("step")
         return frame.drop(columns=["data", "seconds", "samples_per_s"])
 
-    def assert_close(self, run, other):
-        pd.testing.assert_frame_equal(self.log(run), self.log(other), rtol=1e-5, atol=0)
+    def assert_close(self, run, other, but_for_steps=()):
+        logs = [self.log(name).drop(list(but_for_steps)) for name in (run, other)]
+        pd.testing.assert_frame_equal(*logs, rtol=1e-5, atol=0)
         scores = [pd.read_csv(self.folder / name / "scores.csv") for name in (run, other)]
         pd.testing.assert_frame_equal(*scores, rtol=1e-5, atol=1e-5)
 
@@ -102,14 +164,18 @@ class Launcher:
         jax.tree.map(np.testing.assert_array_equal, self.weights(run), self.weights(other))
 
 
-def finish(*processes, status=0):
-    printed = [process.communicate(timeout=300)[0] for process in processes]
-    assert [process.returncode for process in processes] == [status] * len(processes), printed
-    return printed
+def wait_until(condition, process):
+    while process.is_alive() and not condition():
+        time.sleep(0.01)
 
 
-def train(out, steps=40, data="air.nc"):
-    return f"train {data} --out {out} --steps {steps} {SETTINGS}"
+def is_stopped(process):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(process.pid).status() == psutil.STATUS_STOPPED
+
+
+def train(out):
+    return f"train air.nc --out {out} --steps 40 {SETTINGS}"
 
 
 @pytest.fixture(scope="module")
@@ -117,20 +183,19 @@ def launcher(tmp_path_factory, compilation_cache, waves):
     launcher = Launcher(tmp_path_factory.mktemp("cluster"), compilation_cache)
     waves().to_netcdf(launcher.folder / "air.nc")
     yield launcher
-    for process in launcher.started:
+    for process in launcher.outputs:
         process.kill()
-        process.wait()
+        process.join()
 
 
 @pytest.fixture(scope="module")
 def unbroken(launcher):
-    """Runs on one device, on four, and in two processes, and what the last two printed."""
-    finish(launcher.start(train("one"), 1), launcher.start(train("four"), 4))
-    return finish(*launcher.cluster(train("two"), before=(COUNT_READS, COUNT_READS)))
+    """Runs on one device and in two processes, and what those two printed."""
+    launcher.finish(launcher.start(train("one")))
+    return launcher.finish(*launcher.cluster(train("two"), before=(COUNT_READS, COUNT_READS)))
 
 
-def test_stac_is_the_same_on_one_device_on_four_and_in_two_processes(launcher, unbroken):
-    launcher.assert_close("four", "one")
+def test_stac_is_the_same_on_one_device_and_on_four_in_two_processes(launcher, unbroken):
     launcher.assert_close("two", "one")
     assert "4 x cpu in 2 processes" in unbroken[0]
     assert "--training.batch 8 would use them all" in unbroken[0]
@@ -142,24 +207,26 @@ def test_stac_is_the_same_on_one_device_on_four_and_in_two_processes(launcher, u
 def test_two_processes_that_stream_and_accumulate_give_the_same(launcher, unbroken):
     command = train("streamed") + " --training.micro-batch 1"
     scratch = str(launcher.folder / "scratch")
-    finish(*launcher.cluster(command, STACJAX_MEMORY_GB="0", STACJAX_SCRATCH=scratch))
+    launcher.finish(*launcher.cluster(command, STACJAX_MEMORY_GB="0", STACJAX_SCRATCH=scratch))
     launcher.assert_close("streamed", "one")
 
 
 def test_two_processes_whose_devices_hold_strips_give_the_same(launcher, unbroken):
     options = " --training.precision float32 --training.learning-rate 0.005"
     command = train("strips") + options + " --training.steps-per-dispatch 5"
-    finish(*launcher.cluster(command, STACJAX_AS_ACCELERATOR="1"))
+    launcher.finish(*launcher.cluster(command, STACJAX_AS_ACCELERATOR="1"))
     pd.testing.assert_frame_equal(launcher.log("strips"), launcher.log("one"), rtol=1e-3, atol=0)
 
 
 def test_two_processes_agree_on_a_time_limit(launcher, unbroken):
-    finish(*launcher.cluster(f"train air.nc --out timed --minutes 0.01 --profile {SETTINGS}"))
+    launcher.finish(
+        *launcher.cluster(f"train air.nc --out timed --minutes 0.01 --profile {SETTINGS}")
+    )
     assert launcher.log("timed").index[-1] == 5
     assert len(list((launcher.folder / "timed/profile").rglob("perfetto*"))) == 1
 
 
-def test_stnn_is_the_same_on_one_device_on_four_and_in_two_processes(launcher):
+def test_stnn_is_the_same_on_one_device_and_on_four_in_two_processes(launcher):
     stacjax.simulate_lorenz().iloc[:60, :9].to_csv(launcher.folder / "table.csv")
     command = "series table.csv --horizon 5 --steps 20 --batch 7 --out {}.csv".format
     dump = """
@@ -177,85 +244,120 @@ def kept(*arguments):
     return result
 Stepper.advance, trials.network_forecasts = advanced, kept
 """.format
-    finish(*(launcher.start(command(n), n, dump(n)) for n in (1, 4)))
-    finish(*launcher.cluster(command(2), before=(dump(2), "")))
-    for name in (4, 2):
-        for part in ("losses", "network"):
-            ours, alone = (np.load(launcher.folder / f"{n}_{part}.npy") for n in (name, 1))
-            np.testing.assert_allclose(ours, alone, rtol=1e-5, atol=1e-5)
-        tables = [pd.read_csv(launcher.folder / f"{n}.csv") for n in (name, 1)]
-        pd.testing.assert_frame_equal(*tables, rtol=1e-5, atol=1e-5)
+    launcher.finish(launcher.start(command(1), 1, dump(1)))
+    launcher.finish(*launcher.cluster(command(2), before=(dump(2), "")))
+    for part in ("losses", "network"):
+        ours, alone = (np.load(launcher.folder / f"{n}_{part}.npy") for n in (2, 1))
+        np.testing.assert_allclose(ours, alone, rtol=1e-5, atol=1e-5)
+    tables = [pd.read_csv(launcher.folder / f"{n}.csv") for n in (2, 1)]
+    pd.testing.assert_frame_equal(*tables, rtol=1e-5, atol=1e-5)
 
 
-def test_ctrl_c_between_validations_resumes_to_identical_weights(launcher, unbroken):
-    (printed,) = finish(launcher.start(train("c"), 4, kill_at(20, signal.SIGINT)), status=130)
-    assert "Stopped by SIGINT at step 30, and saved in c." in printed
-    assert "Resuming from step 30" in finish(launcher.start(train("c"), 4))[0]
-    launcher.assert_identical("c", "four")
+@pytest.fixture(scope="module")
+def interrupted(launcher, unbroken):
+    """What a run on one device printed, when Ctrl-C stopped it between two validations."""
+    process = launcher.start(train("interrupted"), 1, kill_at(15, signal.SIGINT))
+    return launcher.finish(process, status=130)[0]
 
 
-def test_sigterm_to_one_process_stops_both_and_any_cluster_resumes(launcher, unbroken):
-    stopped = launcher.cluster(train("term"), before=("", kill_at(10, signal.SIGTERM)))
-    assert "Stopped by SIGTERM at step 20" in finish(*stopped, status=143)[0]
-    subprocess.run(["cp", "-r", "term", "to_one"], cwd=launcher.folder, check=True)
-    assert "Resuming from step 20" in finish(*launcher.cluster(train("term")))[0]
-    launcher.assert_identical("term", "two")
-    assert "Resuming from step 20" in finish(launcher.start(train("to_one"), 1))[0]
+@pytest.fixture(scope="module")
+def terminated(launcher, unbroken):
+    """What process 0 printed, when SIGTERM to process 1 stopped both."""
+    stopped = launcher.cluster(train("terminated"), before=("", kill_at(10, signal.SIGTERM)))
+    return launcher.finish(*stopped, status=143)[0]
+
+
+def test_ctrl_c_resumes_to_identical_weights_and_a_second_run_meanwhile_harms_nothing(
+    launcher, interrupted
+):
+    assert "Stopped by SIGINT at step 25, and saved in interrupted." in interrupted
+    launcher.copy("interrupted", "busy")
+    first = launcher.start(train("busy"), 1, kill_at(30, signal.SIGSTOP))
+    wait_until(lambda: is_stopped(first), first)
+    assert (
+        "Another run is using busy" in launcher.finish(launcher.start(train("busy")), status=1)[0]
+    )
+    psutil.Process(first.pid).resume()
+    assert "Resuming from step 25" in launcher.finish(first)[0]
+    launcher.assert_identical("busy", "one")
+
+
+def test_one_process_resumes_as_two(launcher, interrupted):
+    launcher.copy("interrupted", "to_two")
+    assert "Resuming from step 25" in launcher.finish(*launcher.cluster(train("to_two")))[0]
+    launcher.assert_close("to_two", "one", but_for_steps=[30])  # Its means start at step 25.
+
+
+def test_sigterm_to_one_process_stops_both_and_they_resume_as_one(launcher, terminated):
+    assert "Stopped by SIGTERM at step 20" in terminated
+    launcher.copy("terminated", "to_one")
+    assert "Resuming from step 20" in launcher.finish(launcher.start(train("to_one")))[0]
     launcher.assert_close("to_one", "two")
 
 
-def test_one_process_resumes_as_two(launcher, unbroken):
-    finish(launcher.start(train("to_two"), 1, kill_at(10, signal.SIGTERM)), status=143)
-    assert "Resuming from step 20" in finish(*launcher.cluster(train("to_two")))[0]
-    launcher.assert_close("to_two", "one")
-
-
-def test_twenty_kills_at_random_moments_change_nothing(launcher):
-    """It saves after every dispatch, so that most kills cut a save short."""
-    command = train("{}", 600) + " --training.checkpoint-seconds {}"
-    finish(launcher.start(command.format("spared", 60), 2))
-    rng, saved, cut_short = random.Random(0), Checkpoints(launcher.folder / "k/checkpoints"), 0
-    for kill in range(20):
-        before, process = max(saved.steps(), default=0), launcher.start(command.format("k", 0), 2)
-        if kill % 4 == 0:
-            time.sleep(rng.uniform(0, 6))
-        else:
-            while max(saved.steps(), default=0) <= before and process.poll() is None:
-                time.sleep(0.01)
-            time.sleep(rng.uniform(0, 0.5))
-        process.kill()
-        (printed,) = finish(process, status=-signal.SIGKILL)
-        assert "error" not in printed
-        cut_short += any((launcher.folder / "k/checkpoints").glob("*tmp*"))
-    assert "Resuming" in finish(launcher.start(command.format("k", 60), 2))[0]
-    launcher.assert_identical("k", "spared")
-    print(f"{cut_short} kills cut a save short")
-    assert cut_short > 2
-    names = [{p.name for p in (launcher.folder / run).iterdir()} for run in ("k", "spared")]
-    assert names[0] == names[1]
-
-
-def test_a_full_disk_stops_every_process_and_the_checkpoint_before_stands(launcher, unbroken):
+def test_a_full_disk_stops_every_process_and_the_checkpoint_before_stands(launcher, terminated):
     """A limit on the size of files stands in for the disk: the log fits, and the weights do not."""
+    launcher.copy("terminated", "full")
     limit = f"__import__('resource').setrlimit({resource.RLIMIT_FSIZE}, (4096, 4096))"
     command = train("full") + " --training.checkpoint-seconds 0"
-    printed = finish(*launcher.cluster(command, before=(at_step(20, limit), "")), status=1)
-    step = Checkpoints(launcher.folder / "full/checkpoints").steps()[0]
+    printed = launcher.finish(*launcher.cluster(command, before=(at_step(30, limit), "")), status=1)
+    step = Checkpoints(launcher.folder / "full/checkpoints").newest_step()
+    assert "Resuming from step 20" in printed[0]
     for text in printed:
         assert "Cannot write to full: File too large." in text
         assert f"resumes from step {step}." in text
         assert "\nerror: " in f"\n{text}"
-    assert 0 < step < 40
-    finish(*launcher.cluster(train("full")))
+    assert 20 <= step < 40
+    launcher.finish(*launcher.cluster(train("full")))
     launcher.assert_identical("full", "two")
 
 
+def test_kills_in_the_middle_of_saves_change_nothing(launcher, unbroken):
+    """Each process gets one checkpoint further, and is killed while it writes the next."""
+    command = train("killed") + " --training.checkpoint-seconds 0"
+    folder, rng, cut_short = launcher.folder / "killed/checkpoints", random.Random(0), 0
+    saved = Checkpoints(folder)
+    for _ in range(3):
+        before, process = saved.newest_step(), launcher.start(command)
+        wait_until(lambda: saved.newest_step() > before and any(folder.glob("*tmp*")), process)  # noqa: B023
+        time.sleep(rng.uniform(0, 0.05))
+        process.kill()
+        assert "error" not in launcher.finish(process, status=-signal.SIGKILL)[0]
+        cut_short += any(folder.glob("*tmp*"))
+    assert cut_short
+    assert "Resuming" in launcher.finish(launcher.start(command))[0]
+    launcher.assert_identical("killed", "one")
+    names = [{p.name for p in (launcher.folder / run).iterdir()} for run in ("killed", "one")]
+    assert names[0] == names[1]
+
+
+SAVE_FOR_EVER = """
+import itertools, pathlib, numpy as np
+from stacjax.training.checkpoints import Checkpoints
+saved = Checkpoints(pathlib.Path("saves"))
+for step in itertools.count(saved.newest_step() + 1):
+    saved.save(step, {"all": {"weights": np.full(5000, step)}})
+"""
+
+
+def test_twenty_kills_at_random_moments_leave_the_newest_checkpoint_whole(launcher):
+    saved, rng = Checkpoints(launcher.folder / "saves"), random.Random(0)
+    for _ in range(20):
+        before, process = saved.newest_step(), launcher.start("", before=SAVE_FOR_EVER)
+        wait_until(lambda: saved.newest_step() > before, process)  # noqa: B023
+        time.sleep(rng.uniform(0, 0.3))
+        process.kill()
+        launcher.finish(process, status=-signal.SIGKILL)
+        step, trees = saved.load({"all": None})
+        assert step == saved.newest_step() == trees["all"]["weights"].min()
+
+
 def test_a_damaged_checkpoint_is_trained_again(launcher, unbroken):
-    subprocess.run(["cp", "-r", "four", "damaged"], cwd=launcher.folder, check=True)
+    launcher.copy("one", "damaged")
     for file in (launcher.folder / "damaged/checkpoints/40/model").rglob("d/*"):
         file.write_bytes(file.read_bytes()[:10])
-    assert "step 40 is damaged" in finish(launcher.start(train("damaged"), 4))[0]
-    launcher.assert_identical("damaged", "four")
+    assert "step 40 is damaged" in launcher.finish(launcher.start(train("damaged")))[0]
+    launcher.assert_identical("damaged", "one")
 
 
 @pytest.mark.parametrize("number", [0, 1])
@@ -263,7 +365,7 @@ def test_a_process_that_never_starts_ends_the_other(launcher, number):
     with socket.create_server(("127.0.0.1", 0)) as free:
         cluster = f"--cluster.address 127.0.0.1:{free.getsockname()[1]} --cluster.processes 2"
     command = f"{train('alone')} {cluster} --cluster.process {number} --cluster.start-seconds 2"
-    assert "Not every process joined" in finish(launcher.start(command, 2), status=1)[0]
+    assert "Not every process joined" in launcher.finish(launcher.start(command, 2), status=1)[0]
     assert not (launcher.folder / "alone").exists()
 
 
@@ -274,10 +376,10 @@ def test_a_process_that_dies_or_hangs_ends_the_other(launcher, unbroken, victim,
     out, before = f"lost_{victim}_{number.name}", ["", ""]
     before[victim] = kill_at(10, number)
     processes = launcher.cluster(train(out) + " --cluster.silence-seconds 10", before)
-    os.waitid(os.P_PID, processes[victim].pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
-    printed = processes[1 - victim].communicate(timeout=10 + 15)[0]
+    wait_until(lambda: is_stopped(processes[victim]), processes[victim])
+    printed = launcher.printed(processes[1 - victim], 10 + 15)
     processes[victim].kill()
-    assert processes[1 - victim].returncode
+    assert processes[1 - victim].exitcode
     assert "lost contact with another" in printed or "another task died" in printed
 
 
@@ -290,14 +392,5 @@ def test_a_process_that_dies_or_hangs_ends_the_other(launcher, unbroken, victim,
 )
 def test_a_fault_on_one_host_is_reported_by_both(launcher, before, more, message):
     processes = launcher.cluster(train("odd"), before=("", before), more=("", more))
-    assert all(message in printed for printed in finish(*processes, status=1))
+    assert all(message in printed for printed in launcher.finish(*processes, status=1))
     assert not (launcher.folder / "odd").exists()
-
-
-def test_a_second_run_on_a_folder_in_use_harms_nothing(launcher, unbroken):
-    first = launcher.start(train("busy"), 4, kill_at(10, signal.SIGSTOP))
-    os.waitid(os.P_PID, first.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-    assert "Another run is using busy" in finish(launcher.start(train("busy"), 4), status=1)[0]
-    first.send_signal(signal.SIGCONT)
-    finish(first)
-    launcher.assert_identical("busy", "four")

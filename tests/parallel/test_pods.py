@@ -22,8 +22,9 @@ SRUN = """#!/bin/bash
 while [[ $1 == --* ]]; do shift; done
 export SLURM_NTASKS=2 SLURM_STEP_NODELIST=127.0.0.1 SLURM_STEP_TASKS_PER_NODE=2 SLURM_NODEID=0
 for n in 0 1; do
-  SLURM_PROCID=$n SLURM_LOCALID=$n timeout 300 "$@" --steps 40 --history 3 --horizon 4 \
-    --training.batch 4 --model.width 8 --model.fourier-layers 1 --model.solver euler &
+  SLURM_PROCID=$n SLURM_LOCALID=$n timeout 300 "$@" --steps 40 --history 3 --horizon 2 \
+    --training.batch 4 --model.width 4 --model.fourier-layers 1 --model.no-temporal \
+    --model.no-cache --model.no-channel-attention --loss.ssim 0 --loss.adversarial 0 &
   tasks+=($!)
 done
 worst=0
@@ -94,6 +95,7 @@ def test_the_documented_job_saves_at_its_time_limit_requeues_and_resumes(
             "CUDA_VISIBLE_DEVICES": "0,1,2,3",
             "STACJAX_MEMORY_GB": 0,
             "JAX_PLATFORMS": "cpu",
+            "JAX_DISABLE_MOST_OPTIMIZATIONS": 1,
             "JAX_NUM_CPU_DEVICES": 1,
             "JAX_COORDINATOR_PORT": port,
             "JAX_COMPILATION_CACHE_DIR": compilation_cache,

@@ -34,10 +34,13 @@ def test_a_run_in_a_bucket_resumes_and_loads(trained, waves, settings, store, mo
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("stacjax.training.progress.ProgressBar.update", interrupt)
         stacjax.fit(waves(), out=URL, **settings)
+    assert stacjax.load(URL).manifest.finished_at is None
     stacjax.fit(waves(), out=URL, **settings)
     main(["evaluate", URL])
     printed = capsys.readouterr().out
+    assert "unfinished, at step 40 of 80" in printed
     assert "Resuming from step 40" in printed
+    assert stacjax.load(URL).manifest.finished_at == 80
     assert f"saved in {URL}/scores.csv" in printed
     names = {name.split("/")[3] for name in store.find(URL)}
     assert names == {path.name for path in trained[1].iterdir()}
@@ -54,12 +57,13 @@ def test_a_folder_in_use_is_refused(remote, waves, store, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_a_url_that_a_path_has_mangled_is_refused(waves, trained, tmp_path, monkeypatch):
+def test_a_url_that_a_path_has_mangled_is_refused(waves, tmp_path, monkeypatch):
+    saved = Path(__file__).parent / "saved_runs"
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="looks like a URL"):
         stacjax.fit(waves(), out=Path(URL))
     with pytest.raises(InputError, match="looks like a URL"):
-        trained[0].hindcast(waves(), URL + ".nc")
+        stacjax.load(saved / "format_2").hindcast(saved / "waves.nc", URL + ".nc", fitted=True)
     assert not any(tmp_path.iterdir())
 
 

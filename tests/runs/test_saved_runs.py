@@ -58,7 +58,8 @@ def test_a_released_run_without_its_last_checkpoint_is_unfinished(tmp_path, caps
     assert "unfinished, at step 20 of 40" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("as_accelerator", [False, pytest.param(True, marks=pytest.mark.accuracy)])
+@pytest.mark.accuracy
+@pytest.mark.parametrize("as_accelerator", [False, True])
 def test_a_released_run_resumes_to_the_same_end(as_accelerator, accelerator, tmp_path):
     run, saved = copy_of(1, tmp_path)
     if as_accelerator:

@@ -18,7 +18,7 @@ from stacjax.training.step import Stepper
 from stacjax.training.validation import Validation
 
 TRAINING, VALIDATION = np.arange(20), np.arange(20, 23)
-BATCHES = shuffled_batches(TRAINING, 4, seed=0)
+BATCHES = np.random.default_rng(0).choice(TRAINING, (2010, 4))
 
 
 class Mean:
