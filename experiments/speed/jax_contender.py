@@ -66,7 +66,7 @@ def make_workload(case: Case) -> Workload:
         "clock": clock,
         "static": noise(1, *case.grid, 2 * channels),
         "area": 1 + noise(0.1, *case.grid),
-        "emphasis": linear["spread"] ** -2,
+        "lead_weights": linear["spread"] ** -2,
         "climatology": climatology,
         "scale": np.full(channels, 0.1, np.float32),
         "linear": linear,

@@ -29,7 +29,7 @@ class Loss(nn.Module):
     anomalies: Tensor
     clock: Tensor
     area: Tensor
-    emphasis: Tensor
+    lead_weights: Tensor
     climatology: Tensor
     scale: Tensor
     window: Tensor
@@ -46,7 +46,7 @@ class Loss(nn.Module):
             linear(critic["score"]),
         )
         self.mixed = work.case.config.training.precision == "bfloat16"
-        for name in ("anomalies", "clock", "area", "emphasis", "climatology", "scale"):
+        for name in ("anomalies", "clock", "area", "lead_weights", "climatology", "scale"):
             self.register_buffer(name, torch.tensor(work.data[name]))
         self.register_buffer("window", (-0.5 * (torch.arange(-5, 6) / 1.5) ** 2).softmax(0))
 
@@ -75,7 +75,7 @@ class Loss(nn.Module):
         forecast = patcher.join(rollout[:-1], segment)
 
         squares = F.mse_loss(forecast, truth, reduction="none").flatten(3) @ self.area.flatten()
-        mse = (squares * self.emphasis).mean() / self.area.sum()
+        mse = (squares * self.lead_weights).mean() / self.area.sum()
         labelled = clock[:, case.history : case.history + case.horizon]
         normal = torch.tensordot(labelled, self.climatology, 1)
         scale = self.scale.view(-1, 1, 1)

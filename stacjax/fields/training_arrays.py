@@ -63,7 +63,7 @@ def training_data(
         "clock": np.pad(scaler.clock(record.phases), ((0, segment), (0, 0)), "edge"),
         "static": statistics.static,
         "area": area if loss.area_weights else np.ones_like(area),
-        "emphasis": spread**-2 if loss.balance_leads else np.ones_like(spread),
+        "lead_weights": spread**-2 if loss.balance_leads else np.ones_like(spread),
         "climatology": np.moveaxis(climatology, -1, 1),
         "scale": (scaler.scale / statistics.span)[outputs],
         "linear": linear,

@@ -43,7 +43,7 @@ def frame_loss(
 
     area = data.area[None, None, None]
     scored_area = jnp.sum(area if valid is None else area * valid, (3, 4))
-    mse_weight = data.emphasis[None] * one_over_total(scored_area)[..., None]
+    mse_weight = data.lead_weights[None] * one_over_total(scored_area)[..., None]
     targets = Targets(truth, clock, mse_weight, one_over_total(ssim_weights(data.area, valid)))
     loss, terms = sum_over_frames(partial(_frame_terms, config, complete), forecast, targets, data)
     if config.ssim:

@@ -24,7 +24,7 @@ class TrainingData(NamedTuple):
     clock: Float[Array, "frames terms"]
     static: Float[Array, "rows cols fields"]
     area: Float[Array, "rows cols"]
-    emphasis: Float[Array, "leads outputs"]
+    lead_weights: Float[Array, "leads outputs"]
     """The weight of each lead's squared error, for the leading channels, which are forecast."""
     climatology: Float[Array, "terms outputs rows cols"]
     """With `scale`, turns anomalies into whole fields on a range of 0 to 1, for SSIM."""
