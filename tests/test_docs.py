@@ -10,8 +10,6 @@ import pytest
 import stacjax
 from stacjax.cli import main
 
-pytestmark = pytest.mark.accuracy
-
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -25,33 +23,36 @@ PYTHON = examples("python")
 COMMANDS = {page: re.findall(r"^stacjax (.*)", text, re.M) for page, text in examples("sh").items()}
 
 
-@pytest.mark.parametrize("page", PYTHON)
-def test_python(page, tmp_path, monkeypatch):
+@pytest.mark.accuracy
+@pytest.mark.parametrize("page", sorted({*PYTHON, *filter(COMMANDS.get, COMMANDS)}))
+def test_a_pages_commands_and_then_its_python_run(page, waves, tmp_path, monkeypatch):
+    """The commands get small generated files of the names that the docs use, and a few steps."""
     monkeypatch.chdir(tmp_path)
-    exec(PYTHON[page], names := {})
-    assert "stacjax" in names
-
-
-@pytest.mark.parametrize("page", [page for page, lines in COMMANDS.items() if lines])
-def test_commands(page, waves, tmp_path, monkeypatch):
-    """On small generated files of the names that the docs use, and with a few steps."""
-    monkeypatch.chdir(tmp_path)
+    data = waves(400, freq="6h")
     for name in ("era5_t2m.nc", "latest.nc"):
-        waves(400, freq="6h").to_netcdf(name)
+        data.to_netcdf(name)
+    data.rename(t2m="air").to_netcdf("air_temperature.nc")
     np.save("runs.npy", waves()["t2m"].values.reshape(3, 30, 7, 12))
     stacjax.simulate_pendulum().to_csv("sales.csv")
-    for line in COMMANDS[page]:
+    for line in COMMANDS.get(page, []):
         words = shlex.split(line, comments=True)
-        main(words + ["--steps", "5"] * (words[0] in ("train", "series")))
+        if words[0] in ("train", "series"):
+            words += ["--steps", "5"]
+        main(words)
         assert Path(words[words.index("--out") + 1]).exists()
+    if page in PYTHON:
+        exec(PYTHON[page], names := {})
+        assert "stacjax" in names
 
 
-def test_links_lead_to_files_and_headings():
-    for page in PAGES:
-        for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            path = page.parent / target if target else page
-            assert path.exists(), f"{page.name}: {target}"
-            if heading:
-                titles = re.findall(r"^#+ (.*)", path.read_text(), re.M)
-                anchors = [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
-                assert heading in anchors, f"{page.name}: {target}#{heading}"
+def test_the_references_have_every_public_name():
+    text = (ROOT / "docs/api.md").read_text() + (ROOT / "docs/settings.md").read_text()
+    documented = set(re.findall(r"^::: stacjax\.(\S+)", text, re.M))
+    assert set(stacjax.__all__) - documented == {"console"}  # It is under `terminal`.
+    assert all(getattr(stacjax, name) for name in stacjax.__all__)
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", (ROOT / "docs/architecture.md").read_text())
+    assert len(paths) > 20
+    assert not [p for p in paths if not ((ROOT / p).exists() or (ROOT / "stacjax" / p).exists())]

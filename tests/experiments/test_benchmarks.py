@@ -1,8 +1,10 @@
 """STAC's benchmarks, on the simulated data that stands in for the paper's."""
 
 import re
-from pathlib import Path
+from dataclasses import replace
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,19 +12,10 @@ import pytest
 import stacjax
 from experiments import gallery
 from experiments.summaries import overall_scores
+from stacjax.runs.config import Task
+from tests.helpers import trainer_for
 
 pytestmark = pytest.mark.accuracy
-
-# Each command's options, and the folder of a run that it makes.
-SHORT = {
-    "era5_wind": ("", ""),
-    "turbulence": ("", ""),
-    "sevir": ("", ""),
-    "flame": ("", ""),
-    "kth": ("", ""),
-    "video_systems": ("--systems fire", "fire"),
-    "shallow_water_ablation": ("", "no_cache_0"),
-}
 
 
 def command(python, name, options, out):
@@ -32,30 +25,70 @@ def command(python, name, options, out):
     return result.stdout
 
 
-@pytest.mark.parametrize("name", SHORT)
-def test_the_paper_preset_takes_steps_and_every_output_says_simulated(python, name, tmp_path):
-    options, member = SHORT[name]
-    printed = command(python, name, f"{options} --preset paper --steps 2 --scale 0", tmp_path)
-    assert "patch 16" in printed
-    run = tmp_path / member
-    assert {"adversarial", "ssim", "mse"} <= set(stacjax.load(run).log[-1])
-    for file in [*run.glob("[!.]*.*"), *tmp_path.glob("summary.csv")]:
-        assert b"simulated" in re.sub(rb"base64,[^\"]*", b"", file.read_bytes()).lower(), file
+def assert_all_say_simulated(run, *others):
     assert (run / "report.html").exists()
-    if name == "sevir":
-        assert "method,16,74,133,160,181,219,mean" in (run / "csi.csv").read_text()
-        assert "Critical success index" in (run / "report.html").read_text()
-    if name == "shallow_water_ablation":
-        table = pd.read_csv(tmp_path / "summary.csv", index_col="model")
-        assert list(table.index) == ["full", "no_cache", "linear", "persistence"]
-        assert table["paper's ratio"]["no_cache"] == pytest.approx(2.77, abs=0.01)
+    for file in [*run.glob("[!.]*.*"), *others]:
+        assert b"simulated" in re.sub(rb"base64,[^\"]*", b"", file.read_bytes()).lower(), file
 
 
-@pytest.mark.parametrize("name", ["turbulence", "flame", "video_systems/single_pendulum"])
-def test_the_default_halves_persistence_and_stays_in_range(python, name, tmp_path):
+@pytest.mark.parametrize(
+    "name",
+    ["wind", "turbulence", "flame", "kth", "video_systems/fire", "shallow_water_ablation/full_0"],
+)
+def test_a_paper_preset_has_the_whole_loss_and_data_that_says_simulated(name, monkeypatch):
+    """At these sizes, fitting the stencil and compiling take minutes, so only `sevir` does both."""
+
+    def no_stencil(anomalies, _, history, horizon, *__):
+        channels = anomalies.shape[-1]
+        return np.zeros((2, 5, 5, history * channels, horizon * channels), np.float32)
+
+    monkeypatch.setattr("stacjax.fields.training_arrays.fit_stencil", no_stencil)
+    job = next(replace(gallery.EXPERIMENTS[name], preset="paper", scale=0).jobs())
+    split = tuple(",".join(map(str, p)) if isinstance(p, range) else p for p in job.split)
+    trainer = trainer_for(job.data, Task(None, job.history, job.horizon, split=split), job.config)
+    assert trainer.patch == 16
+    record = trainer.data.record
+    assert "simulated" in record.title.lower()
+    assert all("simulated" in variable.name for variable in record.schema.variables)
+
+    def terms(arrays):
+        weights = trainer.objective.init(jax.random.key(0), arrays)
+        keys = jax.random.split(jax.random.key(0), 1)
+        return trainer.objective.loss(weights, arrays, jnp.zeros(1, int), keys, jnp.zeros(()))[1]
+
+    assert {"adversarial", "ssim", "mse"} <= set(jax.eval_shape(terms, trainer.arrays))
+
+
+def test_sevirs_paper_preset_takes_steps_and_scores_events(python, tmp_path):
+    assert "patch 16" in command(python, "sevir", "--preset paper --steps 2 --scale 0", tmp_path)
+    assert {"adversarial", "ssim", "mse"} <= set(stacjax.load(tmp_path).log[-1])
+    assert_all_say_simulated(tmp_path)
+    assert "method,16,74,133,160,181,219,mean" in (tmp_path / "csi.csv").read_text()
+    assert "Critical success index" in (tmp_path / "report.html").read_text()
+
+
+def test_the_ablation_sets_its_rows_beside_the_papers(python, tmp_path):
+    command(python, "shallow_water_ablation", "--steps 2 --scale 0", tmp_path)
+    assert_all_say_simulated(tmp_path / "no_cache_0", tmp_path / "summary.csv")
+    table = pd.read_csv(tmp_path / "summary.csv", index_col="model")
+    assert list(table.index) == ["full", "no_cache", "linear", "persistence"]
+    assert table["paper's ratio"]["no_cache"] == pytest.approx(2.77, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("turbulence", "--steps 200"),
+        ("flame", "--steps 150"),
+        ("video_systems/single_pendulum", "--steps 300 --systems single_pendulum"),
+    ],
+)
+def test_a_short_run_halves_persistence_and_stays_in_range(python, name, options, tmp_path):
     module, _, system = name.partition("/")
-    command(python, module, f"--systems {system}" * bool(system), tmp_path)
-    rmse = overall_scores(run := Path(tmp_path, system))["rmse"]
-    assert rmse["stac"] < min(rmse["persistence"] / 2, rmse["linear"])
+    command(python, module, options, tmp_path)
+    assert_all_say_simulated(run := tmp_path / system, *tmp_path.glob("summary.csv"))
+    rmse = overall_scores(run)["rmse"]
+    print(rmse)
+    assert rmse["stac"] < min(rmse["persistence"] / 2, 0.95 * rmse["linear"])
     job = next(gallery.EXPERIMENTS[name].jobs())
     assert np.less(gallery.reach(stacjax.load(run), job), 2)

@@ -21,7 +21,7 @@ def run(python, *arguments):
     assert result.returncode == 0, result.stderr
 
 
-def test_short_daily_record_gives_up_nothing_to_the_linear_baseline(python, real_data, tmp_path):
+def test_beats_the_linear_baseline_on_a_short_daily_record(python, real_data, tmp_path):
     store = real_data / "ncep_air_6h.zarr"
     run(python, "train", store, "--every", "1D", "--steps", 600, "--out", tmp_path)
     scores = stacjax.load(tmp_path).evaluate(
@@ -30,16 +30,16 @@ def test_short_daily_record_gives_up_nothing_to_the_linear_baseline(python, real
     assert rmse(scores, "persistence") == pytest.approx((4.01, 2.37), abs=0.015)
     assert rmse(scores, "climatology") == pytest.approx((3.39, 3.32), abs=0.015)
     assert rmse(scores, "linear") == pytest.approx((3.13, 1.95), abs=0.015)
-    overall, first = rmse(scores, "stac")
-    assert overall <= 3.15
-    assert first <= 1.97
+    (overall, first), linear = rmse(scores, "stac"), rmse(scores, "linear")
+    assert overall <= 0.99 * linear[0]
+    assert first <= 0.975 * linear[1]
 
 
 @pytest.mark.parametrize("name", ["italy_t2m_3h.nc", "bangladesh", "uk_t2m_hourly.grib"])
 def test_beats_the_linear_baseline_on_era5(python, real_data, tmp_path, name):
     run(python, "train", real_data / "era5" / name, "--out", tmp_path)
     scores = stacjax.load(tmp_path).evaluate(real_data / "era5" / name)
-    assert rmse(scores, "stac")[0] < rmse(scores, "linear")[0]
+    assert rmse(scores, "stac")[0] < 0.985 * rmse(scores, "linear")[0]
 
 
 def test_first_day_on_the_simulated_planet_is_a_quarter_better(python, tmp_path):

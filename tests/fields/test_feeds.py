@@ -73,6 +73,7 @@ def test_accelerators_that_hold_strips_train_as_one_that_holds_all(
     np.testing.assert_allclose(*logs, rtol=1e-4)
 
 
+@pytest.mark.accuracy
 def test_streaming_trains_and_scores_as_memory_does(
     trained, waves, settings, tmp_path, monkeypatch, capsys
 ):

@@ -94,6 +94,7 @@ def test_divergence_leaves_a_run_that_still_forecasts(waves, settings, tmp_path)
     assert stacjax.load(tmp_path).forecast(waves())["t2m"].notnull().all()
 
 
+@pytest.mark.accuracy
 def test_awkward_variables(waves, settings, tmp_path, capsys):
     """Land, stray gaps, rain, a constant, an input, a static field, and names like code."""
     base = waves()["t2m"]
