@@ -23,7 +23,7 @@ PYTHON = examples("python")
 COMMANDS = {page: re.findall(r"^stacjax (.*)", text, re.M) for page, text in examples("sh").items()}
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 @pytest.mark.parametrize("page", sorted({*PYTHON, *filter(COMMANDS.get, COMMANDS)}))
 def test_a_pages_commands_and_then_its_python_run(page, waves, tmp_path, monkeypatch):
     """The commands get small generated files of the names that the docs use, and a few steps."""

@@ -4,7 +4,8 @@ from einops import rearrange
 from flax import linen as nn
 from jaxtyping import Array, Float
 
-from stacjax.layers.dense import Dense, rms_norm
+from stacjax.layers.dense import Dense
+from stacjax.layers.norm import rms_norm
 from stacjax.stnn.attention import ContinuousAttention
 from stacjax.stnn.config import STNNConfig
 

@@ -32,8 +32,10 @@ def learning_rates(
     peak: float, steps: Int[Array, " steps"], total: Int[Array, ""]
 ) -> Float[Array, " steps"]:
     """The rate of these steps, in a run of `total`: a linear warm-up times a cosine decay."""
-    warm_up = jnp.maximum(_LEAST_WARM_UP_STEPS, _WARM_UP_SHARE * total)
-    return peak * jnp.minimum((steps + 1) / warm_up, 1) * (1 + jnp.cos(jnp.pi * steps / total)) / 2
+    # Optax's lengths cannot be traced, so its schedules are given the share of each that is done.
+    warm_up, decay = optax.linear_schedule(0.0, 1.0, 1), optax.cosine_decay_schedule(peak, 1)
+    warm_up_steps = jnp.maximum(_LEAST_WARM_UP_STEPS, _WARM_UP_SHARE * total)
+    return jnp.asarray(warm_up((steps + 1) / warm_up_steps) * decay(steps / total))
 
 
 class Optimiser:

@@ -37,7 +37,7 @@ def test_is_split_and_scaled_and_its_climatology_saved_as_a_forecast(real_data, 
     xr.testing.assert_equal(saved, forecast)
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["global-monthly", "other/cmip_noleap_daily.nc"])
 def test_trains_forecasts_and_scores(real_data, tmp_path, name):
     """Each grid compiles anew, so only the files with unusual time axes go all the way."""

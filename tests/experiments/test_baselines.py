@@ -8,7 +8,10 @@ from experiments.speed.cases import Case
 from experiments.speed.timing import compare
 from stacjax import Config, ModelConfig, TrainingConfig
 
-pytestmark = pytest.mark.skipif(not find_spec("neuralop"), reason="needs the benchmark extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("neuralop"), reason="needs the benchmark extra"),
+]
 
 
 def test_stac_in_pytorch_gives_the_same_forecast_and_the_same_steps():

@@ -15,7 +15,7 @@ from experiments.summaries import overall_scores
 from stacjax.runs.config import Task
 from tests.helpers import trainer_for
 
-pytestmark = pytest.mark.accuracy
+pytestmark = pytest.mark.slow
 
 
 def command(python, name, options, out):

@@ -14,7 +14,7 @@ from tests.helpers import trainer_for
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_default_job_says_simulated_everywhere_and_ends_with_the_real_command(python, tmp_path):
     result = python("-m", "experiments.era5_temperature", "--steps", 5, "--out", tmp_path / "run")
     assert result.returncode == 0, result.stderr
@@ -29,7 +29,7 @@ def test_default_job_says_simulated_everywhere_and_ends_with_the_real_command(py
         assert b"ERA5" not in content, name
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_the_job_trains_on_an_accelerators_path_in_bfloat16_on_four_devices(
     python, waves, tmp_path
 ):
@@ -62,7 +62,7 @@ def store(waves, tmp_path):
     return tmp_path / "era5.zarr", data["2m_temperature"].resample(time="1D").mean()
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_weatherbench2_keeps_daily_means_and_then_needs_no_store(store, tmp_path):
     (path, means), cache = store, tmp_path / "cache"
     with pytest.raises(stacjax.InputError, match="covers 2019 to 2020, not 2018"):

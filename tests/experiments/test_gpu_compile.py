@@ -35,7 +35,7 @@ def test_loops_count_by_their_trips_and_fusions_by_what_they_touch():
         cost_of(HLO.replace("known_trip_count", "other"))
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_the_small_case_compiles_for_an_h100_or_names_the_extra(python, tmp_path):
     result = python("-m", "experiments.gpu_compile", "--out", tmp_path, "--cases", "small")
     if not find_spec("jax_cuda13_plugin"):

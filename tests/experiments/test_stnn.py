@@ -6,7 +6,7 @@ import pytest
 from experiments import stnn_noise, stnn_sweeps, stnn_tables
 from stacjax import InputError, console
 
-pytestmark = pytest.mark.accuracy
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ from experiments.speed.cases import CASES
 from experiments.speed.timing import MismatchError, compare, differences_from_first
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_rows_are_written_without_pytorch(python, tmp_path):
     options = "--cases small --tasks forecast --contenders stacjax --repeats 2 --json"
     result = python("-m", "experiments.throughput", *options.split(), tmp_path / "rows.json")
@@ -22,7 +22,7 @@ def test_rows_are_written_without_pytorch(python, tmp_path):
     assert row["device"].endswith("x cpu")
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_a_case_that_fails_loses_none_of_those_compiled_with_it():
     tiny = replace(CASES["small"], grid=(8, 8)).with_model(width=12, fourier_layers=1)
     tiny = tiny.with_training(precision="float32")

@@ -1,4 +1,4 @@
-"""Whole default runs on real and simulated data. Minutes each, so they need `-m accuracy`."""
+"""Whole default runs on real and simulated data. Minutes each, so they need `-m slow`."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ import xarray as xr
 
 import stacjax
 
-pytestmark = pytest.mark.accuracy
+pytestmark = pytest.mark.slow
 
 
 def rmse(scores, method):

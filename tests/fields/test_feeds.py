@@ -21,12 +21,12 @@ def two_variables(waves, offset=0.0, cycle=0.0, dtype="float32"):
 def assert_each_device_gets_its_windows(trainer, feed, tolerance):
     devices = trainer.devices
 
-    def receive(corpus, sent):
-        received = feed.receive(corpus, sent, 1)
+    def receive(arrays, sent):
+        received = feed.receive(arrays, sent, 1)
         return received.anomalies, received.starts
 
-    corpus = trainer.arrays._replace(anomalies=trainer.arrays.anomalies[:7])
-    windows, starts = devices.map(receive)(devices.share(corpus), feed.send(BATCHES))
+    arrays = trainer.arrays._replace(anomalies=trainer.arrays.anomalies[:7])
+    windows, starts = devices.map(receive)(devices.share(arrays), feed.send(BATCHES))
     np.testing.assert_array_equal(starts, [[1, 9], [8, 50], [7, 0], [0, 0]])
     expected = trainer.data.anomalies.images()[np.asarray(starts)[..., None] + np.arange(7)]
     np.testing.assert_allclose(np.reshape(windows, expected.shape), expected, 0, tolerance)
@@ -55,7 +55,7 @@ def test_a_stream_scales_its_windows_as_float64_does(waves, settings, data, on_d
     assert_each_device_gets_its_windows(trainer, feed, tolerance=3e-6 * on_devices)
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_accelerators_that_hold_strips_train_as_one_that_holds_all(
     waves, settings, accelerator, monkeypatch, capsys
 ):
@@ -73,7 +73,7 @@ def test_accelerators_that_hold_strips_train_as_one_that_holds_all(
     np.testing.assert_allclose(*logs, rtol=1e-4)
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_streaming_trains_and_scores_as_memory_does(
     trained, waves, settings, tmp_path, monkeypatch, capsys
 ):

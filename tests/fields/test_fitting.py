@@ -84,7 +84,7 @@ def test_a_folder_of_other_files_is_left_alone(waves, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_divergence_leaves_a_run_that_still_forecasts(waves, settings, tmp_path):
     config = replace(
         settings["config"], training=stacjax.TrainingConfig(batch=6, learning_rate=1e30)
@@ -94,7 +94,7 @@ def test_divergence_leaves_a_run_that_still_forecasts(waves, settings, tmp_path)
     assert stacjax.load(tmp_path).forecast(waves())["t2m"].notnull().all()
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_awkward_variables(waves, settings, tmp_path, capsys):
     """Land, stray gaps, rain, a constant, an input, a static field, and names like code."""
     base = waves()["t2m"]

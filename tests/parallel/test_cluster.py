@@ -24,7 +24,7 @@ import pytest
 import stacjax
 from stacjax.training.checkpoints import Checkpoints
 
-pytestmark = [pytest.mark.accuracy, pytest.mark.skipif(sys.platform != "linux", reason="signals")]
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="signals")]
 
 # Seven examples leave one of four devices padded, and 15 test windows two processes uneven.
 SETTINGS = (
@@ -61,13 +61,13 @@ finally:
     atexit._run_exitfuncs()
 """
 COUNT_READS = """
-from stacjax.data.piece import Alignment
-read = Alignment.read
+from stacjax.data.read.alignment import AlignedVariable
+read = AlignedVariable.read
 def counted(self, *cuts):
     block = read(self, *cuts)
     print("frames read:", block.shape[1])
     return block
-Alignment.read = counted
+AlignedVariable.read = counted
 """
 
 
@@ -233,8 +233,8 @@ def test_stnn_is_the_same_on_one_device_and_on_four_in_two_processes(launcher):
 import numpy as np
 from stacjax.training.step import Stepper
 from stacjax.tables.methods import ensemble
-from stacjax.tables import trials
-advance, forecasts = Stepper.advance, trials.network_forecasts
+from stacjax.tables import backtest
+advance, forecasts = Stepper.advance, backtest.network_forecasts
 def advanced(self, *arguments):
     state, metrics = advance(self, *arguments)
     np.save("{0}_losses", self.devices.first(metrics["loss"])[:20])
@@ -242,7 +242,7 @@ def advanced(self, *arguments):
 def kept(*arguments):
     np.save("{0}_network", result := forecasts(*arguments))
     return result
-Stepper.advance, trials.network_forecasts = advanced, kept
+Stepper.advance, backtest.network_forecasts = advanced, kept
 """.format
     launcher.finish(launcher.start(command(1), 1, dump(1)))
     launcher.finish(*launcher.cluster(command(2), before=(dump(2), "")))

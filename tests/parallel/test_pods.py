@@ -14,7 +14,7 @@ import pytest
 
 import stacjax
 
-pytestmark = [pytest.mark.accuracy, pytest.mark.skipif(sys.platform != "linux", reason="signals")]
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="signals")]
 
 ROOT = Path(__file__).parents[2]
 

@@ -23,7 +23,7 @@ def store(monkeypatch):
     memory.store.clear()
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_a_run_in_a_bucket_resumes_and_loads(trained, waves, settings, store, monkeypatch, capsys):
     def interrupt(_, step, status):
         if step > 40:

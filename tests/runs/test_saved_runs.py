@@ -58,7 +58,7 @@ def test_a_released_run_without_its_last_checkpoint_is_unfinished(tmp_path, caps
     assert "unfinished, at step 20 of 40" in capsys.readouterr().out
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 @pytest.mark.parametrize("as_accelerator", [False, True])
 def test_a_released_run_resumes_to_the_same_end(as_accelerator, accelerator, tmp_path):
     run, saved = copy_of(1, tmp_path)

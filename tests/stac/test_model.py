@@ -64,7 +64,7 @@ def test_a_longer_forecast_starts_with_the_shorter_one(model, variables, forecas
     np.testing.assert_allclose(longer[:, :6], forecast, atol=1e-5)
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_cache_changes_late_forecasts_only():
     """With the history as one segment, one and three slots differ once two maps are cached."""
     long, short = (STAC(replace(CONFIG, segment=3, cache_slots=n), horizon=6) for n in (3, 1))
@@ -95,7 +95,7 @@ def test_nothing_leaks_from_the_future(model, variables, forecast):
     np.testing.assert_allclose(taught(np.nan * TRUTH, forced), forecast, atol=1e-5)
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_unrolled_scan_gives_the_same_forecast(variables, forecast):
     unrolled = STAC(replace(CONFIG, unroll=4), horizon=6)
     np.testing.assert_allclose(run(unrolled, variables), forecast, atol=1e-5)
@@ -125,7 +125,7 @@ def test_each_switch_removes_its_part(variables, switch, part):
     assert jax.eval_shape(ablated.apply, fewer, HISTORY).shape == TRUTH.shape
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_every_weight_gets_a_gradient_under_a_users_vmap_and_grad():
     model = STAC(replace(CONFIG, solver_steps=2, solver="midpoint"), horizon=6, wrap=True)
 
@@ -138,7 +138,7 @@ def test_every_weight_gets_a_gradient_under_a_users_vmap_and_grad():
         assert 0 < np.abs(leaf).max() < np.inf, path
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_forward_and_reverse_derivatives_agree_with_and_without_remat():
     """On a grid large enough for every fast form, which brings derivative rules of its own."""
     history, change = RNG.normal(size=(2, 1, 3, 27, 30, 2)).astype("f")
@@ -168,9 +168,9 @@ def test_any_grid_and_lengths_give_exactly_that_shape(grid, history, horizon):
     "settings",
     [
         {"solver": "midpoint"},
-        pytest.param({"unroll": 1}, marks=pytest.mark.accuracy),
+        pytest.param({"unroll": 1}, marks=pytest.mark.slow),
         pytest.param(
-            {"cache": False, "solver_steps": 2, "solver": "euler"}, marks=pytest.mark.accuracy
+            {"cache": False, "solver_steps": 2, "solver": "euler"}, marks=pytest.mark.slow
         ),
     ],
 )

@@ -61,7 +61,7 @@ def test_terms_of_the_untrained_model_match_plain_versions(trainer, weights):
     np.testing.assert_allclose(terms["loss"], total, rtol=1e-5)
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_each_adversary_is_moved_only_by_its_own_loss(trainer, weights):
     def terms(weights):
         _, terms = loss(trainer, weights)

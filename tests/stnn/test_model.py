@@ -34,8 +34,8 @@ def test_a_fresh_network_gives_its_draft():
     ("config", "rows_read"),
     [
         (STNNConfig(width=8, heads=2, layers=2), range(9)),
-        pytest.param(STNNConfig(width=8, softmax=True), range(9), marks=pytest.mark.accuracy),
-        pytest.param(STNNConfig(width=8, latest=False), [0], marks=pytest.mark.accuracy),
+        pytest.param(STNNConfig(width=8, softmax=True), range(9), marks=pytest.mark.slow),
+        pytest.param(STNNConfig(width=8, latest=False), [0], marks=pytest.mark.slow),
     ],
 )
 def test_which_rows_of_the_other_columns_reach_the_first_lead(config, rows_read):
@@ -46,7 +46,7 @@ def test_which_rows_of_the_other_columns_reach_the_first_lead(config, rows_read)
         assert np.flatnonzero(gradient[:, column]).tolist() == list(rows_read)
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_the_scan_equals_algorithm_s1_written_as_a_loop():
     model = STNN(STNNConfig(width=8, latest=False), columns=5, horizon=9)
     variables, draft = random_variables(model, ROWS), Draft.last_value(1, 9)

@@ -59,7 +59,7 @@ def test_a_column_that_starts_late_leaves_the_others_intervals_alone(frame, fit)
     assert widths[:, 5:].mean() < 1.3 * fit.intervals.half_widths[:, 5:].mean()
 
 
-@pytest.mark.accuracy  # Its backtest reaches further back, so the networks compile again.
+@pytest.mark.slow  # Its backtest reaches further back, so the networks compile again.
 @pytest.mark.parametrize("value", [0.0, np.nan])
 def test_a_table_that_is_flat_or_empty_in_its_backtest_stays_finite(frame, value):
     table = frame[:16].copy()

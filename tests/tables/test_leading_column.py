@@ -12,7 +12,7 @@ from stacjax.tables.series import TrainingSeries
 from stacjax.training.fixed import train_briefly
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_the_network_learns_to_read_it(monkeypatch):
     """The network is judged by itself, because the blend finds such a column without it."""
     # From its usual window of 200 rows, the network would learn the noise by heart.

@@ -12,12 +12,12 @@ import stacjax
 from stacjax.fields.feeds import Stream, Strips
 from stacjax.parallel.devices import Devices
 from stacjax.runs.config import Task
-from stacjax.tables.known import Known
-from stacjax.tables.methods.ensemble import ensemble_stepper, lessons_of
+from stacjax.tables.methods.ensemble import ensemble_stepper, training_data
+from stacjax.tables.series import TrainingSeries
 from stacjax.training.step import Stepper
 from tests.helpers import trainer_for
 
-pytestmark = pytest.mark.accuracy
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,9 @@ def steppers(waves, settings):
     fine = replace(config, model=replace(config.model, patch=1))
     table = stacjax.TableConfig()
     network = stacjax.STNN(table.model, 9, 5)
-    lessons = lessons_of([Known.of(stacjax.simulate_lorenz(systems=3).values)], network, True)
+    members = training_data(
+        [TrainingSeries.of(stacjax.simulate_lorenz(systems=3).values)], network, True
+    )
     trainer = trainer_for(data, Task(history=3, horizon=4), config, Devices(4))
 
     def fed_by(feed):
@@ -40,7 +42,7 @@ def steppers(waves, settings):
         "stac_in_strips": fed_by(Strips),
         "stac_streamed": fed_by(Stream),
         "stac_by_fft": trainer_for(data, Task(history=3, horizon=4), fine, Devices(4)).stepper,
-        "stnn": ensemble_stepper(network, lessons, table, 0, Devices(4)),
+        "stnn": ensemble_stepper(network, members, table, 0, Devices(4)),
     }
 
 

@@ -8,7 +8,7 @@ from stacjax.parallel.devices import Devices
 from stacjax.runs.config import Task
 from tests.helpers import trainer_for
 
-pytestmark = pytest.mark.accuracy
+pytestmark = pytest.mark.slow
 
 TASK, BATCH = Task(history=3, horizon=4), np.array([[5, 40, 11, 2, 33, 17]])
 

@@ -93,6 +93,3 @@ def _initial(network: STNN, drafts: Draft, seed: int) -> PyTree:
 def _forecast(network: STNN, params: PyTree, rows: np.ndarray, drafts: Draft) -> jax.Array:
     """One member at a time, which bounds the memory of a wide table."""
     return jax.lax.map(lambda each: network.apply(*each), ({"params": params}, rows, drafts))
-
-
-lessons_of = training_data  # To be deleted with known.py.

@@ -29,7 +29,7 @@ def test_an_unknown_system_is_refused():
         stacjax.simulate_video("pendulum")
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_the_jet_keeps_its_mass_and_breaks_into_eddies():
     pytest.importorskip("dinosaur")
     jet = stacjax.simulate_shallow_water(1, frames=200, start=0).squeeze()

@@ -51,7 +51,7 @@ def test_a_disc_is_drawn_in_its_place_with_its_area():
     np.testing.assert_allclose(centre / picture.sum(), (0.3, 0.5), atol=1e-3)
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_the_wake_sheds_at_the_known_frequency_with_no_divergence():
     """Williamson's Strouhal number at Reynolds number 180 is 0.19. The walls add a few percent."""
     fluid = compiled(wake.wake, 1.0, 100)
@@ -79,7 +79,7 @@ def test_the_tunnels_soot_is_what_a_t_squared_fire_has_made():
     assert soot.mean() * 5 * 10 * 50 * 7 / 6 == pytest.approx(made, rel=1e-3)
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 @pytest.mark.parametrize("flow", [plumes.air_dancer, plumes.lava_lamp, plumes.fire])
 def test_a_plume_rises_unsteadily_with_no_divergence(flow):
     fluid = compiled(flow, jax.random.key(0), 20)

@@ -7,7 +7,7 @@ import pytest
 import stacjax
 
 TABLE = stacjax.simulate_pendulum(columns=6, angle=1.0)
-SLOW = [pytest.param(name, marks=pytest.mark.accuracy) for name in ("arima", "rnn", "kae")]
+SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("arima", "rnn", "kae")]
 
 
 @pytest.mark.parametrize("method", ["ridge", "svr", "rbf", *SLOW])

@@ -9,7 +9,7 @@ from stacjax.tables.series import TrainingSeries
 from stacjax.training.fixed import train_briefly
 
 
-@pytest.mark.accuracy
+@pytest.mark.slow
 def test_one_device_and_four_train_the_same_weights():
     rows = np.random.default_rng(0).normal(size=(30, 40)).cumsum(0)
     config = TableConfig(STNNConfig(width=8), batch=6)
