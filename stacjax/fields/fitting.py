@@ -84,7 +84,10 @@ def fit_task(
     tensorboard: bool = False,
     started: float | None = None,
 ) -> Forecaster:
-    """`fit`, with its settings as a `Task`. `minutes` counts from `started`, a monotonic time."""
+    """`fit`, with its settings as a `Task`. `minutes` counts from `started`, a monotonic time.
+
+    Every host of a cluster runs this. Within `hosts.together`, an error on one stops them all.
+    """
     started, config = started or time.monotonic(), _plain(config)
     _require_valid_call(task, config, out, profile, tensorboard)
     with ExitStack() as stack:
@@ -103,7 +106,8 @@ def fit_task(
             if earlier:
                 require_same_data(earlier, record, folder)
             console.print(summarise(trainer))
-            manifest = plan_run(trainer, earlier, started, scored=out is not None)
+            # The manifest is the run's config.json: its settings and its step count.
+            manifest = plan_run(trainer, earlier, started, writes_results=out is not None)
 
         model = train_model(trainer, manifest, folder, tensorboard)
         if out is None:
@@ -115,10 +119,10 @@ def fit_task(
 
         with hosts.together():
             test = parts.test.windows
-            scores = model.score(record, test, share=True) if len(test) else None
+            scores = model.score(record, test, across_hosts=True) if len(test) else None
             if folder:
                 names = write_results(model, record, test, scores, folder.path, with_forecast=True)
-                folder.publish()
+                folder.publish()  # To its bucket, if it is in one.
                 console.print(f"Wrote {names} in {folder}")
     return model
 

@@ -160,22 +160,22 @@ class Forecaster:
         return windows, left_out
 
     def score(
-        self, record: Record, windows: Int[np.ndarray, " windows"], share: bool = False
+        self, record: Record, windows: Int[np.ndarray, " windows"], across_hosts: bool = False
     ) -> xr.Dataset:
-        """`evaluate`, for these windows of data that is already read. Hosts may `share` them."""
+        """`evaluate`, for these windows of data that is already read."""
         task, thresholds = self.manifest.task, self.manifest.config.data.thresholds
         totals = sum_windows(
             self._predictor.model,
             self.stencil,
             self.statistics,
             record,
-            windows[hosts.share_of(len(windows))] if share else windows,
+            windows[hosts.share_of(len(windows))] if across_hosts else windows,
             task.history,
             task.horizon,
             thresholds,
             self._predictor.most_windows(task.history, task.horizon, record.frames.shape[1:]),
         )
-        totals = hosts.summed(totals) if share else totals
+        totals = hosts.summed(totals) if across_hosts else totals
         scores = label_scores(totals, "stac", record.schema, self.statistics.span, thresholds)
         return scores.assign_attrs(title=record.title, windows=len(windows))
 

@@ -30,16 +30,18 @@ def require_same_data(earlier: Manifest, record: Record, folder: RunFolder | Non
         raise InputError(f"{folder} holds a run on other data. Choose another --out, or remove it.")
 
 
-def plan_run(trainer: Trainer, earlier: Manifest | None, started: float, scored: bool) -> Manifest:
+def plan_run(
+    trainer: Trainer, earlier: Manifest | None, started: float, writes_results: bool
+) -> Manifest:
     """The run's settings and step count. A resumed run keeps its own.
 
-    A run of so many minutes counts them from `started`, and keeps time back if it is `scored`.
+    A run of so many minutes counts them from `started`, and keeps time back for the results.
     """
     record, task, config = trainer.data.record, trainer.task, trainer.config
     if saved := hosts.broadcast(asdict(earlier.budget) if earlier else None):
         budget = Budget(**saved)
     else:
-        budget = _budget(trainer, started, scored)
+        budget = _budget(trainer, started, writes_results)
         interval = validation_interval(budget.steps, len(trainer.validation), config.training)
         budget = replace(budget, interval=interval)
     return earlier or Manifest(
@@ -94,7 +96,7 @@ def _starting_point(trainer: Trainer, writer: RunWriter, tensorboard: bool) -> S
     return start
 
 
-def _budget(trainer: Trainer, started: float, scored: bool) -> Budget:
+def _budget(trainer: Trainer, started: float, writes_results: bool) -> Budget:
     task, parts = trainer.task, trainer.data.parts
     if task.steps:
         return Budget(task.steps)
@@ -104,8 +106,8 @@ def _budget(trainer: Trainer, started: float, scored: bool) -> Budget:
         trainer.stepper,
         parts.train.windows,
         trainer.validation,
-        deadline=started + 60 * task.minutes - (_RESULTS_SECONDS if scored else 0),
-        scored_afterwards=_RESULTS_VALIDATIONS * len(parts.test.windows) if scored else 0,
+        deadline=started + 60 * task.minutes - (_RESULTS_SECONDS if writes_results else 0),
+        scored_afterwards=_RESULTS_VALIDATIONS * len(parts.test.windows) if writes_results else 0,
     )
 
 

@@ -1,9 +1,13 @@
-"""STAC's cell, which reads segment m and gives the correction for segment m + 1.
+"""STAC's cell, which reads segment m, a few frames, and decodes a correction for segment m + 1.
 
     Z = Embedding(segment) + context
     X_m = Fusion([Spatial(Z), Temporal(Z)])
     Q_m = Propagator(Q_(m-1), X_m, cache)
-    correction = D(Q_m)
+    decoded = D(Q_m)
+
+The correction is to the guess of the linear path, a least-squares forecast. The cache holds the
+last few X. In shapes, `series` is a cell's values in a segment, `values` those of a whole patch,
+and `widths` the width times the number of encoders.
 
 Each part is a tuple of weights that is called like a function, so that a JAX loop can run it. The
 Flax module beside it declares those weights, and its method `block` returns the tuple.
@@ -77,7 +81,11 @@ class CellModule(nn.Module):
         place_and_time: Float[Array, "#steps #batch rows cols width"],
         whitening: Float[Array, "both both"],
     ) -> tuple[Cell, Float[Array, "steps batch rows cols widths"]]:
-        """The cell, and each step's context: the part of Z that is known before the rollout."""
+        """The cell, and each step's context: the part of Z that is known before the rollout.
+
+        A token embeds a segment's patch and the next guess's together, so `2 * values` of them.
+        `whitening` decorrelates the `series` of both.
+        """
         config, dtype, width = self.config, place_and_time.dtype, self.config.width
         *_, rows, cols, values = guesses.shape
         encoders = self._encoders(rows, cols)
@@ -92,7 +100,7 @@ class CellModule(nn.Module):
         cell = Cell(embed_segment, encoders, fusion, propagator, decoder, width, dtype)
 
         # The spread grows with the lead, so it also tells the network how far ahead it is.
-        lead = Dense(width, 0.5, name="lead")(spread.astype(dtype))
+        lead = Dense(width, gain=0.5, name="lead")(spread.astype(dtype))
         shared = jnp.tile(place_and_time + rearrange(lead, "n w -> n 1 1 1 w"), len(encoders))
         return cell, shared + embed_guess(guesses) + bias.reshape(1, 1, 1, 1, -1)
 

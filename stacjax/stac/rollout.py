@@ -4,6 +4,9 @@
     forecast = guess + trust * correction
     next input = share * truth + (1 - share) * (guess + correction)
 
+Trust is the share of the correction that validation found best. The network trained with all of it,
+so it is fed all of it. `share` is the teacher's, and zero outside training.
+
 The history's segments go first. They get no correction, and only fill the cache.
 """
 
@@ -24,11 +27,12 @@ Segments = Float[Array, "_segments batch rows cols values"]
 class Teacher(NamedTuple):
     """The truth to mix into each next input. The forecast itself never sees it."""
 
-    truth: Float[Array, "taught batch rows cols values"]
-    share: Float[Array, "taught batch"]
+    truth: Float[Array, "labelled_segments batch rows cols values"]
+    share: Float[Array, "labelled_segments batch"]
 
     def mix(self, forecast: Patches, number: Array) -> Patches:
         """Mixup of the forecast's segment of this number with its truth, wherever there is some."""
+        # In the history, and past the labelled segments, the index is clipped and the share is 0.
         index = number.clip(0, len(self.truth) - 1)
         truth, share = self.truth[index], self.share[index] * (index == number)
         share = jnp.where(jnp.isnan(truth), 0, rearrange(share, "b -> b 1 1 1"))
@@ -48,7 +52,7 @@ class Rollout(NamedTuple):
     teacher: Teacher | None
 
     def run(self, cell: Cell, config: ModelConfig, reverse_only: bool) -> Segments:
-        """The forecast segments."""
+        """The forecast segments. `reverse_only` promises no forward-mode derivative."""
         loop = Autoregression(self._emit, self.history, self.context, (self.guesses, self.spread))
         solver_loops = config.solver_steps > 1
         return loop.run(cell, config.unroll, config.remat, reverse_only and not solver_loops)
