@@ -19,6 +19,10 @@ def examples(language):
     return {page: "".join(blocks) for page, blocks in found.items() if blocks}
 
 
+BRIEFLY = {
+    "train": "--steps 5 --model.width 8 --model.fourier-layers 1 --model.solver euler",
+    "series": "--steps 5",
+}
 PYTHON = examples("python")
 COMMANDS = {page: re.findall(r"^stacjax (.*)", text, re.M) for page, text in examples("sh").items()}
 
@@ -26,7 +30,7 @@ COMMANDS = {page: re.findall(r"^stacjax (.*)", text, re.M) for page, text in exa
 @pytest.mark.slow
 @pytest.mark.parametrize("page", sorted({*PYTHON, *filter(COMMANDS.get, COMMANDS)}))
 def test_a_pages_commands_and_then_its_python_run(page, waves, tmp_path, monkeypatch):
-    """The commands get small generated files of the names that the docs use, and a few steps."""
+    """The commands get small generated files of the names that the docs use, and a tiny model."""
     monkeypatch.chdir(tmp_path)
     data = waves(400, freq="6h")
     for name in ("era5_t2m.nc", "latest.nc"):
@@ -36,9 +40,7 @@ def test_a_pages_commands_and_then_its_python_run(page, waves, tmp_path, monkeyp
     stacjax.simulate_pendulum().to_csv("sales.csv")
     for line in COMMANDS.get(page, []):
         words = shlex.split(line, comments=True)
-        if words[0] in ("train", "series"):
-            words += ["--steps", "5"]
-        main(words)
+        main(words + BRIEFLY.get(words[0], "").split())
         assert Path(words[words.index("--out") + 1]).exists()
     if page in PYTHON:
         exec(PYTHON[page], names := {})

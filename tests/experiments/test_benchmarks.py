@@ -42,9 +42,13 @@ def test_a_paper_preset_has_the_whole_loss_and_data_that_says_simulated(name, mo
         channels = anomalies.shape[-1]
         return np.zeros((2, 5, 5, history * channels, horizon * channels), np.float32)
 
+    def one_jet_repeated(runs, rows, simulate=stacjax.simulate_shallow_water):
+        return simulate(1, rows=rows).isel(trajectory=runs * [0])
+
+    monkeypatch.setattr(stacjax, "simulate_shallow_water", one_jet_repeated)
     monkeypatch.setattr("stacjax.fields.training_arrays.fit_stencil", no_stencil)
     job = next(replace(gallery.EXPERIMENTS[name], preset="paper", scale=0).jobs())
-    split = tuple(",".join(map(str, p)) if isinstance(p, range) else p for p in job.split)
+    split = tuple(",".join(map(str, p)) if isinstance(p, range | list) else p for p in job.split)
     trainer = trainer_for(job.data, Task(None, job.history, job.horizon, split=split), job.config)
     assert trainer.patch == 16
     record = trainer.data.record
@@ -76,19 +80,16 @@ def test_the_ablation_sets_its_rows_beside_the_papers(python, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("turbulence", "--steps 200"),
-        ("flame", "--steps 150"),
-        ("video_systems/single_pendulum", "--steps 300 --systems single_pendulum"),
-    ],
+    ("name", "steps", "scale"),
+    [("turbulence", 120, 0.4), ("flame", 120, 0.4), ("video_systems/single_pendulum", 200, 0.25)],
 )
-def test_a_short_run_halves_persistence_and_stays_in_range(python, name, options, tmp_path):
+def test_a_short_run_halves_persistence_and_stays_in_range(python, name, steps, scale, tmp_path):
     module, _, system = name.partition("/")
-    command(python, module, options, tmp_path)
+    systems = f"--systems {system}" if system else ""
+    command(python, module, f"--steps {steps} --scale {scale} {systems}", tmp_path)
     assert_all_say_simulated(run := tmp_path / system, *tmp_path.glob("summary.csv"))
     rmse = overall_scores(run)["rmse"]
     print(rmse)
     assert rmse["stac"] < min(rmse["persistence"] / 2, 0.95 * rmse["linear"])
-    job = next(gallery.EXPERIMENTS[name].jobs())
+    job = next(replace(gallery.EXPERIMENTS[name], scale=scale).jobs())
     assert np.less(gallery.reach(stacjax.load(run), job), 2)

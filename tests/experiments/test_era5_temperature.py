@@ -2,6 +2,7 @@ import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -15,8 +16,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 
 
 @pytest.mark.slow
-def test_default_job_says_simulated_everywhere_and_ends_with_the_real_command(python, tmp_path):
-    result = python("-m", "experiments.era5_temperature", "--steps", 5, "--out", tmp_path / "run")
+def test_default_job_has_skill_says_simulated_and_ends_with_the_real_command(python, tmp_path):
+    result = python("-m", "experiments.era5_temperature", "--out", tmp_path / "run")
     assert result.returncode == 0, result.stderr
     lines = result.stdout.splitlines()
     assert (
@@ -27,6 +28,8 @@ def test_default_job_says_simulated_everywhere_and_ends_with_the_real_command(py
         content = re.sub(rb"base64,[^\"]*", b"", (tmp_path / "run" / name).read_bytes())
         assert b"simulated" in content, name
         assert b"ERA5" not in content, name
+    first_day = pd.read_csv(tmp_path / "run/scores.csv").query("lead == 1").set_index("method")
+    assert first_day["rmse"]["stac"] <= 0.75 * first_day["rmse"]["linear"]
 
 
 @pytest.mark.slow
