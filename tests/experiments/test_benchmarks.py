@@ -81,7 +81,7 @@ def test_the_ablation_sets_its_rows_beside_the_papers(python, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "steps", "scale"),
-    [("turbulence", 120, 0.4), ("flame", 120, 0.4), ("video_systems/single_pendulum", 200, 0.25)],
+    [("turbulence", 150, 1), ("flame", 120, 0.4), ("video_systems/single_pendulum", 200, 0.25)],
 )
 def test_a_short_run_halves_persistence_and_stays_in_range(python, name, steps, scale, tmp_path):
     module, _, system = name.partition("/")
