@@ -33,7 +33,14 @@ def assert_all_say_simulated(run, *others):
 
 @pytest.mark.parametrize(
     "name",
-    ["wind", "turbulence", "flame", "kth", "video_systems/fire", "shallow_water_ablation/full_0"],
+    [
+        "wind",
+        "turbulence",
+        "flame",
+        "kth",
+        "video_systems/fire",
+        pytest.param("shallow_water_ablation/full_0", marks=pytest.mark.extended),
+    ],
 )
 def test_a_paper_preset_has_the_whole_loss_and_data_that_says_simulated(name, monkeypatch):
     """At these sizes, fitting the stencil and compiling take minutes, so only `sevir` does both."""
@@ -81,7 +88,11 @@ def test_the_ablation_sets_its_rows_beside_the_papers(python, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "steps", "scale"),
-    [("turbulence", 150, 1), ("flame", 120, 0.4), ("video_systems/single_pendulum", 200, 0.25)],
+    [
+        ("turbulence", 150, 1),
+        pytest.param("flame", 120, 0.4, marks=pytest.mark.extended),
+        pytest.param("video_systems/single_pendulum", 200, 0.25, marks=pytest.mark.extended),
+    ],
 )
 def test_a_short_run_halves_persistence_and_stays_in_range(python, name, steps, scale, tmp_path):
     module, _, system = name.partition("/")
@@ -89,7 +100,6 @@ def test_a_short_run_halves_persistence_and_stays_in_range(python, name, steps, 
     command(python, module, f"--steps {steps} --scale {scale} {systems}", tmp_path)
     assert_all_say_simulated(run := tmp_path / system, *tmp_path.glob("summary.csv"))
     rmse = overall_scores(run)["rmse"]
-    print(rmse)
     assert rmse["stac"] < min(rmse["persistence"] / 2, 0.95 * rmse["linear"])
     job = next(replace(gallery.EXPERIMENTS[name], scale=scale).jobs())
     assert np.less(gallery.reach(stacjax.load(run), job), 2)

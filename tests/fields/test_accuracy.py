@@ -38,15 +38,19 @@ def test_beats_the_linear_baseline_on_a_short_daily_record(python, real_data, tm
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("italy_t2m_3h.nc", ""), ("bangladesh", "--steps 200"), ("uk_t2m_hourly.grib", "--steps 600")],
+    [
+        ("italy_t2m_3h.nc", ""),
+        pytest.param("bangladesh", "--steps 200", marks=pytest.mark.extended),
+        pytest.param("uk_t2m_hourly.grib", "--steps 600", marks=pytest.mark.extended),
+    ],
 )
 def test_beats_the_linear_baseline_on_era5(python, real_data, tmp_path, name, options):
     run(python, "train", real_data / "era5" / name, *options.split(), "--out", tmp_path)
     rmse = overall_scores(tmp_path)["rmse"]
-    print(rmse)
     assert rmse["stac"] < 0.997 * rmse["linear"]  # A network that adds nothing scores 1.
 
 
+@pytest.mark.extended
 def test_the_six_tables(python, real_data, tmp_path):
     options = "--origins", 1, "--no-variants", "--baselines", "ridge", "--out", tmp_path
     result = python("-m", "experiments.stnn_tables", "--data", real_data / "tables", *options)
