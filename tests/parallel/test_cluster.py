@@ -40,6 +40,7 @@ from stacjax.fields import results
 os.dup2(pipe.fileno(), 1), os.dup2(pipe.fileno(), 2)
 os.chdir({folder!r}), os.environ.update({variables!r})
 sys.stdout.reconfigure(line_buffering=True)
+sys.dont_write_bytecode = True  # A limit on the size of files would cut it short.
 # A shell's background job ignores Ctrl-C, and so do its children.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 for name, value in {options!r}.items():
@@ -306,7 +307,7 @@ def test_a_full_disk_stops_every_process_and_the_checkpoint_before_stands(launch
     for text in printed:
         assert "Cannot write to full: File too large." in text
         assert f"resumes from step {step}." in text
-        assert "\nerror: " in f"\n{text}"
+        assert "error: " in text  # Orbax's threads may be in the middle of a line of their own.
     assert 20 <= step < 40
     launcher.finish(*launcher.cluster(train("full")))
     launcher.assert_identical("full", "two")
