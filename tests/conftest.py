@@ -22,6 +22,8 @@ jax.config.update("jax_default_matmul_precision", None if PLATFORM == "cpu" else
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
+pytest.register_assert_rewrite("tests.parallel.launcher")
+
 ROOT = Path(__file__).parent.parent
 
 
