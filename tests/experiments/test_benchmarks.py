@@ -12,6 +12,7 @@ import pytest
 import stacjax
 from experiments import gallery
 from experiments.summaries import overall_scores
+from stacjax.fields.fitting import _split_part
 from stacjax.runs.config import Task
 from tests.helpers import trainer_for
 
@@ -55,7 +56,7 @@ def test_a_paper_preset_has_the_whole_loss_and_data_that_says_simulated(name, mo
     monkeypatch.setattr(stacjax, "simulate_shallow_water", one_jet_repeated)
     monkeypatch.setattr("stacjax.fields.training_arrays.fit_stencil", no_stencil)
     job = next(replace(gallery.EXPERIMENTS[name], preset="paper", scale=0).jobs())
-    split = tuple(",".join(map(str, p)) if isinstance(p, range | list) else p for p in job.split)
+    split = tuple(map(_split_part, job.split))
     trainer = trainer_for(job.data, Task(None, job.history, job.horizon, split=split), job.config)
     assert trainer.patch == 16
     record = trainer.data.record
